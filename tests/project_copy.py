@@ -14,7 +14,7 @@ from accbook.paths import ROOT
 class Project:
     def __init__(self, root):
         self.root = root
-        for folder in ("code", "data", "chapters"):
+        for folder in ("code", "data", "chapters", "tools"):
             ignore = shutil.ignore_patterns("__pycache__", ".ipynb_checkpoints")
             shutil.copytree(ROOT / folder, root / folder, ignore=ignore)
         for file in ROOT.iterdir():

@@ -1,22 +1,23 @@
 """Prove whether the integer sums of a quantized .tflite or .onnx model fit their registers.
 
-A reader turns a file into format-free layers, a target names the kernel that runs each layer,
-and the checks turn a layer and its kernels into findings. A witness is an input that triggers
-a finding; `confirm` runs witnesses on a real runtime, and `observe` runs the user's own data.
+The folders are its pipeline, and each imports only from those before it: `graph`, `formats`,
+`steps`, `targets`, `proof`, `evidence`, `views`. A format reads a file into a graph, and finds the
+layers in its nodes. A target says which steps its kernel takes for each layer, and each step
+bounds itself. Evidence shows a finding on a real runtime.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from accaudit.audit import check
 from accaudit.errors import InputError, ModelError, NoWitness, RuntimeRefusal
-from accaudit.reductions import channel_intervals
-from accaudit.report import Report
+from accaudit.graph.reductions import channel_intervals
+from accaudit.proof.audit import check
+from accaudit.proof.report import Report
 
 if TYPE_CHECKING:
-    from accaudit.confirmation import confirm
-    from accaudit.observation import observe
-    from accaudit.witnesses import witness
+    from accaudit.evidence.confirmation import confirm
+    from accaudit.evidence.observation import observe
+    from accaudit.evidence.witnesses import witness
 
 __all__ = [
     "InputError", "ModelError", "NoWitness", "Report", "RuntimeRefusal",
@@ -29,4 +30,4 @@ _LAZY = {"confirm": "confirmation", "observe": "observation", "witness": "witnes
 def __getattr__(name: str) -> Any:
     if name not in _LAZY:
         raise AttributeError(f"module 'accaudit' has no attribute '{name}'")
-    return getattr(import_module(f"accaudit.{_LAZY[name]}"), name)
+    return getattr(import_module(f"accaudit.evidence.{_LAZY[name]}"), name)

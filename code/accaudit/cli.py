@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, NoReturn, TypeVar, get_args
 
 import accaudit
-from accaudit import terminal
-from accaudit.checks import Kind
 from accaudit.errors import InputError, ModelError, NoWitness, RuntimeRefusal
-from accaudit.report import SCHEMA, Report
+from accaudit.proof.report import SCHEMA, Report
+from accaudit.steps.step import Kind
 from accaudit.targets import TARGETS, choose
-from accaudit.wording import printable
+from accaudit.views import terminal
+from accaudit.views.wording import printable
 
 # In order of precedence: with several models, the first outcome that occurs sets the status.
 STATUS = {"error": 2, "unsafe": 1, "faults": 1, "incomplete": 3, "safe": 0, "clear": 0}
@@ -143,7 +143,7 @@ def _check(options: argparse.Namespace) -> int:
         reports.append(report)
         outcomes.add(report.verdict)
     if options.html and reports:
-        from accaudit import page
+        from accaudit.views import page
 
         _write(options.html, page.render(reports))
     return next(status for outcome, status in STATUS.items() if outcome in outcomes)

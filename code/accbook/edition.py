@@ -52,7 +52,7 @@ class Edition:
 
     def report(self, report: "Report") -> None:
         """Print what ``accaudit check`` prints, without the model's folder."""
-        from accaudit.terminal import render
+        from accaudit.views.terminal import render
 
         print(render(replace(report, model=Path(report.model).name)))
 

@@ -10,9 +10,10 @@ import onnx
 import pytest
 
 import accaudit
-from accaudit import ModelError, page, terminal
+from accaudit import ModelError
 from accaudit.cli import main
-from accaudit.writers.onnx import graph
+from accaudit.formats.onnx.writer import graph
+from accaudit.views import page, terminal
 from modelkit import tflite
 from modelkit.onnx import matmul_integer, model, node, qdq, qlinear_conv
 

@@ -1,11 +1,12 @@
 import json
+from importlib.metadata import version
 
 import numpy as np
 import pytest
 
 import accaudit
-from accaudit import runtimes
-from accaudit.runtimes import processor
+from accaudit.evidence import runtimes
+from accaudit.evidence.runtimes import processor
 from modelkit.emulator import on_avx2
 from modelkit.onnx import matmul_integer, qlinear_conv
 from modelkit.quantizer import filled_accumulator
@@ -61,7 +62,7 @@ def test_each_back_end_of_litert(save, built, outcomes):
 def test_the_values_stand_side_by_side_under_the_version_and_the_processor(run):
     status, out, _ = run("confirm", OVERFLOW)
     assert status == 1
-    assert f"ai-edge-litert {runtimes.version('ai-edge-litert')} on {processor().name}" in out
+    assert f"ai-edge-litert {version('ai-edge-litert')} on {processor().name}" in out
     assert "accumulator on litert, run with" in out
     assert "exact predicted returned outcome 0 0 64 -64 -64 reproduced" in " ".join(out.split())
     trial = json.loads(run("confirm", OVERFLOW, "--json")[1])["trials"][0]
@@ -75,6 +76,6 @@ def test_a_safe_model_has_nothing_to_confirm(run):
 
 @pytest.mark.parametrize("returned", [64, -62])
 def test_a_wrong_prediction_is_our_bug(run, monkeypatch, returned):
-    monkeypatch.setattr(runtimes, "run_litert", lambda *_, **__: np.int8([[returned]]))
+    monkeypatch.setattr(runtimes.litert, "run_litert", lambda *_, **__: np.int8([[returned]]))
     status, out, _ = run("confirm", OVERFLOW)
     assert (status, "3 prediction wrong" in out, "bug in accaudit" in out) == (4, True, True)

@@ -6,7 +6,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from accaudit import audit, simulation
+from accaudit.steps import Kernel, accumulator
 from modelkit.differential import compare
 from modelkit.emulator import on_avx2
 
@@ -37,8 +37,8 @@ def test_on_avx2_without_vnni():
 @pytest.mark.parametrize(
     ("module", "name", "broken", "complaint"),
     [
-        (simulation, "_wrapped", lambda sums, _: np.clip(sums, -(2**31), 2**31 - 1), "returns"),
-        (audit, "faults", lambda *_: [], "where check says it cannot"),
+        (accumulator, "wrapped", lambda sums, _: np.clip(sums, -(2**31), 2**31 - 1), "returns"),
+        (Kernel, "faults", lambda *_: [], "where check says it cannot"),
     ],
 )
 def test_a_wrong_prediction_or_a_missed_fault_is_caught(

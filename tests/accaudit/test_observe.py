@@ -11,11 +11,16 @@ from onnxruntime.quantization import QuantFormat, QuantType
 
 import accaudit
 from accaudit import cli
-from accaudit.probes import onnx as onnx_probe
-from accaudit.probes.tflite import exposed
-from accaudit.readers import read_model
-from accaudit.runtimes import litert_interpreter, onnxruntime_session, run_litert, run_onnxruntime
-from accaudit.writers.onnx import graph, model_of
+from accaudit.evidence.runtimes import (
+    litert_interpreter,
+    onnxruntime_probe,
+    onnxruntime_session,
+    run_litert,
+    run_onnxruntime,
+)
+from accaudit.formats import read_model
+from accaudit.formats.onnx.writer import graph, model_of
+from accaudit.formats.tflite.patch import with_outputs
 from modelkit.onnx import matmul_integer, model, node, qdq
 from modelkit.quantizer import network, normal, quantized
 from modelkit.reports import HOSTILE, Elements
@@ -230,15 +235,17 @@ def kernels(path):
 def test_exposing_tensors_keeps_onnxruntimes_kernels(tmp_path, npy, style):
     path, saved = styled(tmp_path, style), str(tmp_path / "final.onnx")
     onnxruntime_session(path, optimized_model_filepath=saved)
-    plain, layers = kernels(saved), read_model(path).layers()
-    onnx_probe.probe(path, layers, tmp_path, optimized_model_filepath=saved)
+    plain, layers = kernels(saved), list(read_model(path).layers())
+    onnxruntime_probe.probe(read_model(path), layers, tmp_path, optimized_model_filepath=saved)
     assert kernels(saved) == plain
     result = accaudit.observe(path, npy(normal(3, 4, 8, 8)))
     assert (len(result.layers), result.unobserved) == (len(layers), [])
     # Adding the same outputs to the file itself does change them.
     if style == "QDQ":
         naive = onnx.load(path)
-        naive.graph.output.extend(onnx.ValueInfoProto(name=item.input.name) for item in layers)
+        naive.graph.output.extend(
+            onnx.ValueInfoProto(name=item.input.value.name) for item in layers
+        )
         onnxruntime_session(naive.SerializeToString(), optimized_model_filepath=saved)
         assert kernels(saved) != plain
 
@@ -252,7 +259,7 @@ def test_exposing_tensors_keeps_litert_kernels(backend, output):
     )
     last.inputs[0], last.outputs[0].scale = first.outputs[0], first.outputs[0].scale
     built, top = build([first, last]), np.full((1, 519), 127, np.int8)
-    plain, probed = (litert_interpreter(m, backend) for m in (built, exposed(built, [2])))
+    plain, probed = (litert_interpreter(m, backend) for m in (built, with_outputs(built, [2])))
     plans = [[op["op_name"] for op in each._get_ops_details()] for each in (plain, probed)]
     assert plans[0] == plans[1]
     assert ("DELEGATE" in plans[1]) == (backend == "xnnpack")

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from onnx import numpy_helper
 
-from accaudit.runtimes import run_onnxruntime
+from accaudit.evidence.runtimes import run_onnxruntime
+from accaudit.steps.remedies import RestoreBias
 from modelkit.emulator import on_avx2
 from modelkit.onnx import matmul_integer, model, node, qdq, qlinear_conv
 from modelkit.reports import found
@@ -157,7 +158,7 @@ def test_a_float_bias_that_int32_cannot_hold(audit):
 
     report = with_scale(0.02 * 1e-9)
     assert found(report) == {"bias-clipped": [0]}
-    assert "|bias| / (input scale * 2^30)" in report.findings[0].remedy
+    assert report.findings[0].repair == RestoreBias(30)
     assert with_scale(2.0**-30).verdict == "safe"
 
 

@@ -10,9 +10,9 @@ from onnx import helper, numpy_helper
 from onnxruntime.capi.onnxruntime_pybind11_state import get_all_operator_schema
 
 import accaudit
-from accaudit.readers import onnx_schema
-from accaudit.runtimes import run_onnxruntime
-from accaudit.writers.onnx import graph
+from accaudit.evidence.runtimes import run_onnxruntime
+from accaudit.formats.onnx import schema as onnx_schema
+from accaudit.formats.onnx.writer import graph
 from modelkit.onnx import matmul_integer, model, node, qdq, qlinear_conv
 from modelkit.reports import bounds, found
 

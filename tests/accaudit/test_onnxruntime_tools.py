@@ -6,7 +6,7 @@ import pytest
 from onnxruntime.quantization import QuantFormat, QuantType
 
 import accaudit
-from accaudit.runtimes import run_onnxruntime
+from accaudit.evidence.runtimes import run_onnxruntime
 from modelkit.quantizer import filled_accumulator, network, normal, quantized
 from modelkit.reports import found
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
 from accaudit import channel_intervals
-from accaudit.reductions import signed_sums
+from accaudit.graph import signed_sums
 from accmath import dot_interval
 
 

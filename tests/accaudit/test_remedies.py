@@ -1,7 +1,6 @@
-"""Each remedy, applied as it is worded, clears its fault."""
+"""Each remedy, applied as its data says, clears its fault."""
 
-import inspect
-import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -10,8 +9,8 @@ from onnx import numpy_helper
 from onnxruntime.quantization import QuantType
 
 import accaudit
-from accaudit import remedies
-from accaudit.runtimes import run_litert, run_onnxruntime
+from accaudit.evidence.runtimes import run_litert, run_onnxruntime
+from accaudit.steps import remedies
 from modelkit.emulator import on_avx2
 from modelkit.onnx import model, node, qdq
 from modelkit.quantizer import filled_accumulator, network, normal, quantized
@@ -20,18 +19,21 @@ from modelkit.tflite import Op, Tensor, build, dense, options, stored
 SIXTEEN = {"input_type": "int16", "zero_point": 0}
 
 
-def remedy(report, words):
-    return next(finding for finding in report.findings if words in finding.remedy)
+def remedy(report, kind):
+    return next(finding.repair for finding in report.findings if type(finding.repair) is kind)
 
 
 def test_no_remedy_is_left_out():
-    assert len(re.findall(r"(?:return|=) Remedy\(", inspect.getsource(remedies))) == 9
+    source = Path(__file__).read_text()
+    assert [
+        r for r in remedies.Remedy.__subclasses__() if f"remedies.{r.__name__}" not in source
+    ] == []
 
 
 def test_an_int64_bias(audit):
     weights, top = np.full((1, 517), 127), np.full(517, 32767)
     faulty, mended = (dense(weights, bias=[0], bias_type=t, **SIXTEEN) for t in ("int32", "int64"))
-    remedy(audit(faulty), "int64 bias")
+    remedy(audit(faulty), remedies.WidenBias)
     assert audit(mended).verdict == "safe"
     assert [run_litert(built, top).item() for built in (faulty, mended)] == [-64, 64]
 
@@ -39,21 +41,21 @@ def test_an_int64_bias(audit):
 @pytest.mark.parametrize("types", [{}, {"bias": [0], "bias_type": "int64", **SIXTEEN}])
 def test_weights_without_minus_128(audit, types):
     weights = np.full((1, 600), -128)
-    remedy(audit(dense(weights, **types)), "[-127, 127]")
+    remedy(audit(dense(weights, **types)), remedies.SymmetricWeights)
     assert audit(dense(weights.clip(-127, 127), **types)).verdict == "safe"
 
 
 @pytest.mark.parametrize("bits", [12, 20, 32])
 def test_a_larger_weight_scale(audit, bits):
     weights, bias = np.random.default_rng(0).integers(1, 128, (2, 500)), np.array([0, 2**31 - 9])
-    factor = remedy(audit(dense(weights, bias=bias), bits=bits), "weight scale").factor
+    factor = remedy(audit(dense(weights, bias=bias), bits=bits), remedies.ScaleWeights).factor
     mended = dense(np.rint(weights / factor), bias=np.rint(bias / factor))
     assert audit(mended, bits=bits).verdict == "safe"
 
 
 def test_a_larger_weight_scale_undoes_the_quantizers_sign_flip(tmp_path, audit):
     built = onnx.load(filled_accumulator(tmp_path, reduce_range=True))
-    finding, ones = remedy(audit(built), "weight scale"), np.ones((1, 64, 3, 3), np.float32)
+    (finding,), ones = audit(built).findings, np.ones((1, 64, 3, 3), np.float32)
     assert run_onnxruntime(built.SerializeToString(), ones).flat[0] < 1
     for tensor in built.graph.initializer:
         values = numpy_helper.to_array(tensor).copy()
@@ -76,8 +78,8 @@ def test_a_floor_on_the_weight_scale(audit):
         )
 
     faulty = with_scale(2e-11)
-    power = re.search(r"input scale \* 2\^(\d+)", remedy(audit(faulty), "float model").remedy)[1]
-    mended, zeros = with_scale(1 / 2 ** int(power)), np.zeros((1, 4), np.float32)
+    power = remedy(audit(faulty), remedies.RestoreBias).amount
+    mended, zeros = with_scale(1 / 2**power), np.zeros((1, 4), np.float32)
     assert audit(mended).verdict == "safe"
     outputs = [run_onnxruntime(m.SerializeToString(), zeros).item() for m in (faulty, mended)]
     assert outputs == [-4, -100]
@@ -89,12 +91,12 @@ def summed(terms):
 
 
 def test_a_shorter_sum(audit):
-    most = int(re.search(r"(\d+) terms", remedy(audit(summed(999), bits=17), "Split").remedy)[1])
+    most = remedy(audit(summed(999), bits=17), remedies.Split).amount
     assert [audit(summed(n), bits=17).verdict for n in (most, most + 1)] == ["safe", "unsafe"]
 
 
 def test_a_wider_register(audit):
-    remedy(audit(summed(1), bits=8), "wider than 8 bits")
+    assert remedy(audit(summed(1), bits=8), remedies.WidenRegister).amount == 8
     assert audit(summed(1), bits=9).verdict == "safe"
 
 
@@ -102,7 +104,9 @@ def test_a_wider_register(audit):
 def test_a_larger_output_scale(audit, backend):
     details = {"bias": [-(2**30)], "output_zero_point": -5}
     target = {"builtin": "litert"}.get(backend, backend)
-    factor = remedy(audit(dense([[1]], multiplier=4, **details), target), "output scale").factor
+    factor = remedy(
+        audit(dense([[1]], multiplier=4, **details), target), remedies.ScaleOutput
+    ).factor
     mended = dense([[1]], multiplier=4 / factor, **details)
     assert audit(mended, target).verdict == "safe"
     assert run_litert(mended, [0], backend=backend).item() == -128
@@ -119,13 +123,13 @@ def test_seven_bit_weights_and_unsigned_operands_on_avx2(tmp_path, save):
             {"activation_type": unsigned, "weight_type": unsigned},
         )
     ]
-    remedy(accaudit.check(paths[0]), "reduce_range=True")
+    remedy(accaudit.check(paths[0]), remedies.ReduceRange)
     for type_, code in (("int8", -128), ("uint8", 0)):  # the same values
         weights = np.full((1, 2), 255, np.uint8)
         nodes = [node("MatMulInteger", "w x - z")]
         zero = np.dtype(type_).type(code + 128)
         paths.append(save(model(nodes, (type_, (2, 1)), "int32", w=weights, z=zero)))
-    remedy(accaudit.check(paths[3]), "both operands as uint8")
+    remedy(accaudit.check(paths[3]), remedies.UnsignedOperands)
     np.save(tmp_path / "int8.npy", np.full((2, 1), -128, np.int8))
     np.save(tmp_path / "uint8.npy", np.zeros((2, 1), np.uint8))
     files = [tmp_path / f"{name}.npy" for name in ("x", "x", "x", "int8", "uint8")]

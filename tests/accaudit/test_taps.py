@@ -4,8 +4,7 @@ import numpy as np
 from hypothesis import assume, given
 from hypothesis import strategies as st
 
-from accaudit.bounds import Bounds
-from accaudit.layers import Layer, Operand, Site, Window
+from accaudit.graph import Bounds, Layer, Operand, Site, Value, Window
 
 small = st.integers(1, 4)
 
@@ -14,7 +13,7 @@ small = st.integers(1, 4)
     st.lists(st.integers(0, 127), min_size=1, max_size=6), small, small, small, small, st.booleans()
 )
 def test_the_bound_is_that_of_the_best_position(taps, size, stride, dilation, pad, transposed):
-    window = Window((len(taps),), (stride,), (dilation,), ((pad, pad - 1),), (size,))
+    window = Window((len(taps),), (stride,), (dilation,), ((pad, pad - 1),), (size,), 1, transposed)
     sums = {}
     for tap, weight in enumerate(taps):
         for place in range(size):
@@ -30,8 +29,8 @@ def test_the_bound_is_that_of_the_best_position(taps, size, stride, dilation, pa
         Site(0, 0, "", ""),
         "transposed" if transposed else "conv",
         len(taps),
-        Operand("x", "uint8"),
-        Operand("w", "int8"),
+        Operand(Value("x"), "uint8"),
+        Operand(Value("w"), "int8"),
         np.array(taps, np.int8).reshape(1, -1, 1),
         window=window,
     )

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from accaudit.runtimes import processor, run_litert
+from accaudit.evidence.runtimes import processor, run_litert
+from accaudit.steps.remedies import WidenBias
 from accaudit.targets import TARGETS
 from modelkit.reports import bounds, found
 from modelkit.tflite import Op, Tensor, build, dense, layer, options, stored
@@ -51,7 +52,7 @@ def test_16x8_summed_in_int32(audit, terms, details, affected):
     model = dense(row(terms), **SIXTEEN, **details)
     report = audit(model)
     assert report.affected == affected
-    assert all("int64 bias" in finding.remedy for finding in report.findings)
+    assert all(finding.repair == WidenBias() for finding in report.findings)
     assert run_litert(model, row(terms, 32767)).item() == (-64 if affected else 64)
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
-from accaudit.layers import CODES
-from accaudit.readers import tflite_schema
-from accaudit.runtimes import run_litert
+from accaudit.evidence.runtimes import run_litert
+from accaudit.formats.tflite import schema as tflite_schema
+from accaudit.graph import CODES
 from accmath import dot_interval, span
 from modelkit.reports import bounds, found
 from modelkit.tflite import Op, Tensor, build, dense, layer, options, stored

@@ -8,8 +8,7 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 import accaudit
-from accaudit.readers import read_model
-from accaudit.runtimes import run_litert, run_onnxruntime
+from accaudit.evidence.runtimes import run_litert, run_onnxruntime
 from modelkit.onnx import matmul_integer, model, node, qdq, qlinear_conv
 from modelkit.reports import HOSTILE
 from modelkit.tflite import build, dense, layer
@@ -113,8 +112,8 @@ def test_a_zero_point_chosen_at_run_time_is_fixed(save):
 def test_an_int8_qdq_witness_keeps_its_conversion_to_uint8(save):
     built = qdq("MatMul", np.int8([[127], [127]]), (1, 2), np.int8(-128), multiplier=1e-3)
     found = accaudit.witness(save(built), 3, "pair-saturation")
-    (cut,) = read_model(save(found.model())).layers()
-    assert (found.input.dtype, cut.fused_types) == (np.int8, ("uint8", "int8"))
+    (again,) = accaudit.check(save(found.model())).findings
+    assert (found.input.dtype, again.kind) == (np.int8, "pair-saturation")
 
 
 def test_the_header_compiles_and_holds_the_case(run, tmp_path):

@@ -9,7 +9,7 @@ from skimage import data, transform
 from timing import Row, fastest, ratio
 
 import accaudit
-from accaudit.runtimes import litert_interpreter, onnxruntime_session
+from accaudit.evidence.runtimes import litert_interpreter, onnxruntime_session
 from accbook.records.public_models import named
 
 SAMPLES = 100

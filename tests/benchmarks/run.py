@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from timing import Row
 
-from accaudit.runtimes import processor
+from accaudit.evidence.runtimes import processor
 from accbook.paths import DATA
 
 GROUPS = ["intervals", "starting", "sizes", "observing", "building"]  # each is a module here

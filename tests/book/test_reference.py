@@ -9,8 +9,8 @@ import pytest
 import accaudit
 import accmath
 from accaudit import cli
-from accaudit.checks import Kind
-from accaudit.confirmation import Outcome
+from accaudit.evidence.confirmation import Outcome
+from accaudit.steps.step import Kind
 from accaudit.targets import TARGETS
 from accbook.notebooks import Book
 from accbook.paths import DATA

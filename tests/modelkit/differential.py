@@ -7,11 +7,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 import accaudit
-from accaudit.columns import by_channel, columns
-from accaudit.installed import runtimes_for
-from accaudit.levels import levels, tolerance
-from accaudit.readers import read_model
-from accaudit.simulation import Simulator
+from accaudit.evidence.runtimes import runtimes_for
+from accaudit.formats import read_model
+from accaudit.graph import by_channel, columns, unrounded_outputs
+from accaudit.steps.simulation import Simulator
+from accaudit.targets.target import plan
 from modelkit.random_layers import Draw, random_case
 
 
@@ -27,20 +27,26 @@ def compare(seed: int) -> tuple[Counter[str], list[str]]:
 
 
 def _disagreements(path, case, draw, counts):
-    report, (layer,) = accaudit.check(path), read_model(path).layers()
-    simulator = Simulator(layer)
-    inputs = [draw.codes(layer.input.type, case.shape), *_extremes(simulator, case.shape, draw)]
+    report, model = accaudit.check(path), read_model(path)
+    (layer,) = model.layers()
+    inputs = [
+        draw.codes(layer.input.type, case.shape),
+        *_extremes(Simulator(layer), case.shape, draw),
+    ]
     for runtime in runtimes_for(report.format):
-        kernel = runtime.kernel(layer)
-        findings = [finding for finding in report.findings if runtime.target in finding.targets]
+        plans = (plan(model.format, node, [runtime.target]) for node in model.graph.nodes)
+        ((layer, (kernel,)),) = (path for each in plans for path in each.kernels.items())
+        simulator = Simulator(layer)
+        findings = [
+            finding for finding in report.findings if runtime.target.name in finding.targets
+        ]
         visible = [channel for finding in findings for channel in finding.output_channels]
-        slack = 0 if case.raw else tolerance(simulator.bounds, kernel)
+        slack = 0 if case.raw else kernel.tolerance(simulator.bounds)
         counts["runs called safe" if not findings else "runs with a finding"] += 1
         for codes in inputs:
             returned, given = _run(runtime, case.model, layer, codes), columns(layer, codes)
-            exact = simulator.exact(given)
-            trace = simulator.run(kernel, given, exact)
-            predicted, right = simulator.output_levels(trace), levels(layer, exact)
+            exact = (sums := simulator.sums(given)).values
+            predicted, right = kernel.run(sums).outputs(), unrounded_outputs(layer, exact)
             counts["raw sums" if case.raw else "requantized outputs"] += returned.size
             if (misses := np.abs(returned - predicted) > slack).any():
                 yield f"{runtime.name} returns {returned[misses][0]}, not {predicted[misses][0]}"

@@ -12,7 +12,7 @@ from typing import Any
 
 import pytest
 
-from accaudit.runtimes import processor
+from accaudit.evidence.runtimes import processor
 from accbook.records.store import EMULATOR
 
 _SERVE = """

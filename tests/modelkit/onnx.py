@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from onnx import ModelProto, NodeProto
 
-from accaudit.writers import onnx as writer
+from accaudit.formats.onnx import writer
 
 _MICROSOFT = ("QGemm", "DynamicQuantizeMatMul", "MatMulIntegerToFloat", "QLinearGlobalAveragePool",
               "QLinearAveragePool", "MatMulNBits", "DynamicQuantizeLSTM", "QAttention")  # fmt: skip

@@ -7,7 +7,7 @@ import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 from numpy.typing import ArrayLike
 
-from accaudit.writers.tflite import buffer, pack
+from accaudit.formats.tflite.writer import buffer, pack
 
 
 @dataclass(eq=False)

@@ -1,1 +1,1 @@
-"""What the commands that give evidence show, in a terminal or on a page."""
+"""Results in words, for a terminal or a page."""

@@ -1,9 +1,9 @@
 """What ``accaudit confirm`` prints."""
 
-from accaudit.confirmation import Confirmation, Outcome, Trial
-from accaudit.layers import Unchecked
-from accaudit.terminal import gaps, paragraphs, table, wrap
-from accaudit.wording import headline, position, printable
+from accaudit.evidence.confirmation import Confirmation, Outcome, Trial
+from accaudit.graph import Unchecked
+from accaudit.views.terminal import gaps, paragraphs, table, wrap
+from accaudit.views.wording import headline, position, printable
 
 _MEANINGS: dict[Outcome, str] = {
     "prediction wrong": "the runtime gives neither what was predicted for it nor for the target. "

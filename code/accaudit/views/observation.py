@@ -2,12 +2,12 @@
 
 from typing import get_args
 
-from accaudit import markup
-from accaudit.checks import Kind
-from accaudit.observation import Observation
-from accaudit.tallies import LayerObservation, Moves, Strikes
-from accaudit.terminal import gaps, paragraphs, table, wrap
-from accaudit.wording import counted, position, printable
+from accaudit.evidence.observation import Observation
+from accaudit.evidence.tallies import LayerObservation, MovedOutputs, ObservedFault
+from accaudit.steps.step import Kind
+from accaudit.views import markup
+from accaudit.views.terminal import gaps, paragraphs, table, wrap
+from accaudit.views.wording import counted, position, printable
 
 SCOPE = (
     "This holds for these samples only. Each layer is judged on the input that this runtime gave "
@@ -101,11 +101,11 @@ def _summary(observation: Observation) -> list[str]:
     return lines + observation.notes
 
 
-def _harm(strikes: Strikes) -> tuple[int, int]:
-    return strikes.moves.count, strikes.sums
+def _harm(fault: ObservedFault) -> tuple[int, int]:
+    return fault.moves.count, fault.sums
 
 
-def _effect(moves: list[Moves]) -> str:
+def _effect(moves: list[MovedOutputs]) -> str:
     if not (count := sum(item.count for item in moves)):
         return "no output moved"
     return f"{counted(count, 'output')} moved, by up to {max(item.largest for item in moves):,}"

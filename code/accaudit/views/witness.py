@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from accaudit.terminal import paragraphs, wrap
-from accaudit.witnesses import Witness
-from accaudit.wording import position, printable
+from accaudit.evidence.witnesses import Witness
+from accaudit.views.terminal import paragraphs, wrap
+from accaudit.views.wording import position, printable
 
 
 def render(witness: Witness, paths: list[Path]) -> str:

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from accaudit import runtimes
-from accaudit.layers import Layer
+from accaudit.evidence import runtimes
+from accaudit.formats import read_model
+from accaudit.graph import Layer
 from accbook.records import one_layer as run
 from accbook.records.quantizer import quantized
-from accbook.records.survey import layers_of
 
 BIAS, TERMS = 5, 576
 SIZES = [float(f"{digit}e-{power}") for power in range(7, 2, -1) for digit in (1, 2, 3, 5, 7)]
@@ -27,7 +27,7 @@ def _fading_channel(size: float) -> dict[str, Any]:
     model = quantized(run.onnx_model("Conv", x, [weights, bias], np.float32), x)
     with TemporaryDirectory() as folder:
         Path(folder, "model.onnx").write_bytes(model)
-        integers = _integers(next(layers_of(Path(folder, "model.onnx"))))
+        integers = _integers(next(read_model(Path(folder, "model.onnx")).layers()))
     returned = runtimes.run_onnxruntime(model, x)[0, 0].item()
     return {"size": size} | integers | {"returned": round(returned, 3)}
 

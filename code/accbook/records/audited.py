@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 import accaudit
-from accaudit import runtimes
-from accaudit.writers import onnx
+from accaudit.evidence import runtimes
+from accaudit.formats.onnx import writer as onnx
 from accbook.records import digits
 from accbook.records.quantizer import quantized
 

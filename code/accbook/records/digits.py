@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.datasets import load_digits
 
 import accmath as am
-from accaudit.layers import Array
+from accaudit.graph import Array
 
 TRAINING, HIDDEN, STEPS, RATE, DECAY = 1_200, 32, 1_000, 0.5, 1e-3
 

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema  # type: ignore[import-untyped]
 
-from accaudit import runtimes
-from accaudit.layers import Array
-from accaudit.writers import onnx, tflite
+from accaudit.evidence import runtimes
+from accaudit.formats.onnx import writer as onnx
+from accaudit.formats.tflite import writer as tflite
+from accaudit.graph import Array
 
 LITERT: dict[str, runtimes.Backend] = {
     "LiteRT reference": "reference",

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from onnxruntime.quantization import QuantType  # type: ignore[import-untyped]
 
-from accaudit import runtimes
+from accaudit.evidence import runtimes
 from accbook.records import one_layer as run
 from accbook.records.quantizer import quantized
 

@@ -9,9 +9,9 @@ from PIL import Image, ImageOps
 from skimage import data
 
 import accaudit
-from accaudit import runtimes
-from accaudit.layers import Array
-from accaudit.tallies import LayerObservation
+from accaudit.evidence import runtimes
+from accaudit.evidence.tallies import LayerObservation
+from accaudit.graph import Array
 from accbook.records import public_models
 
 PHOTOGRAPHS = ["astronaut", "chelsea", "coffee"]

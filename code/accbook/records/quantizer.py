@@ -9,7 +9,7 @@ from typing import Any
 import onnx
 from onnxruntime.quantization import quantize_static  # type: ignore[import-untyped]
 
-from accaudit.layers import Array
+from accaudit.graph import Array
 
 
 def quantized(model: bytes, calibration: Array, **options: Any) -> bytes:

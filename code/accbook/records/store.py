@@ -11,7 +11,7 @@ from pkgutil import resolve_name
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from accaudit.runtimes import processor
+from accaudit.evidence.runtimes import processor
 from accbook.paths import DATA
 
 EMULATOR = ["qemu-x86_64", "-cpu", "Haswell"]

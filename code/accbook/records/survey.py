@@ -2,23 +2,15 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import accaudit
 import accmath as am
-from accaudit.bounds import Bounds
-from accaudit.layers import Layer
-from accaudit.readers import read_model
-from accaudit.reductions import signed_sums
+from accaudit.formats import read_model
+from accaudit.graph import Bounds, Layer, signed_sums
 from accbook.records import public_models
-
-
-def layers_of(path: Path) -> Iterator[Layer]:
-    sums = (found for operator in read_model(path).operators for found in operator.sums())
-    return (layer for layer in sums if isinstance(layer, Layer))
 
 
 def _row(layer: Layer, weights: Any) -> dict[str, Any]:
@@ -31,7 +23,7 @@ def _row(layer: Layer, weights: Any) -> dict[str, Any]:
     positive, negative = signed_sums(
         weights, zero_points.lo if layer.weight.zero_point is None else layer.weight.zero_point
     )
-    products, final = bounds.stage("products"), bounds.final
+    products, final = bounds.partial(), bounds.final
     return {
         "index": layer.site.index,
         "op": layer.site.op,
@@ -60,7 +52,7 @@ def _outside(layer: Layer) -> Iterator[dict[str, Any]]:
 
 def _model(model: dict[str, str]) -> dict[str, Any]:
     path = public_models.locate(model)
-    report, layers = accaudit.check(path), list(layers_of(path))
+    report, layers = accaudit.check(path), list(read_model(path).layers())
     biases = [int(b) for layer in layers if layer.bias is not None for b in layer.bias]
     return model | {
         "verdict": report.verdict,

@@ -1,0 +1,130 @@
+"""Run each finding's witness on the installed runtime, and compare with the prediction."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
+
+import numpy as np
+
+from accaudit.errors import NoWitness, RuntimeRefusal
+from accaudit.evidence.runtimes import Processor, Runtime, processor, runtimes_for
+from accaudit.evidence.runtimes.runtime import refusals
+from accaudit.evidence.witnesses import Witness, find_witness
+from accaudit.formats import read_model
+from accaudit.graph import Site, by_channel, columns, unrounded_outputs
+from accaudit.proof.audit import audit, load
+from accaudit.proof.report import SCHEMA, Finding, Report
+from accaudit.steps import Kind, Simulator
+from accaudit.targets.target import Target, plan
+
+Outcome = Literal["reproduced", "output unchanged", "another path", "prediction wrong", "not run"]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One finding on one runtime. The three values are those of one output of ``channel``."""
+
+    site: Site
+    kind: Kind
+    runtime: str
+    outcome: Outcome
+    target: str | None = None  # whose arithmetic the prediction follows
+    channel: int | None = None
+    exact: int | None = None
+    predicted: int | None = None
+    returned: int | None = None
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    report: Report
+    library: str
+    processor: Processor
+    trials: list[Trial]
+
+    @property
+    def outcomes(self) -> Counter[Outcome]:
+        return Counter(trial.outcome for trial in self.trials)
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [trial.site._asdict() | asdict(trial) for trial in self.trials]
+        return {
+            "schema": SCHEMA,
+            "model": self.report.model,
+            "verdict": self.report.verdict,
+            "library": self.library,
+            "processor": self.processor.to_dict(),
+            "outcomes": dict(self.outcomes),
+            "trials": [{key: row[key] for key in row if key != "site"} for row in rows],
+        }
+
+
+def confirm(
+    path: str | os.PathLike[str],
+    *,
+    progress: Callable[[list[Finding]], Iterable[Finding]] = iter,
+) -> Confirmation:
+    """Check a model against its default targets, and try every finding on each back end."""
+    model, targets = load(path, (), None)
+    report, installed, trials = audit(model, targets), runtimes_for(model.format.NAME), []
+    library, nodes = installed[0].library, {node.site: node for node in model.graph.nodes}
+    for finding in progress(report.findings):
+        affected = [target for target in targets if target.name in finding.targets]
+        for runtime in installed:
+            # A back end may fail on other inputs than its target does, so try its own first.
+            own = runtime.target
+            aims = sorted(affected, key=lambda target: target.name != own.name)
+            try:
+                local = [own] * (own.name in finding.targets)
+                found = find_witness(model, nodes[finding.site], finding.kind, local + aims)
+                aimed = next(target for target in aims if target.name == found.target)
+                trials.append(_try_witness(found, runtime, aimed))
+            except (NoWitness, RuntimeRefusal) as reason:
+                where = finding.site, finding.kind, runtime.name
+                trials.append(Trial(*where, "not run", note=str(reason)))
+    return Confirmation(report, library, processor(), trials)
+
+
+def _try_witness(witness: Witness, runtime: Runtime, aimed: Target) -> Trial:
+    """Compare every output of the witness, and not only the one that it aims at."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        (path := Path(folder, "layer")).write_bytes(witness.model())
+        with refusals(runtime):
+            returned = by_channel(witness.layer, runtime.run(path, witness.input))
+        model, at = read_model(path), (witness.channel, witness.position)
+        # The processor may take the witness's own path, where it was not expected to.
+        plans = (plan(model.format, node, [runtime.target, aimed]) for node in model.graph.nodes)
+        paths = [
+            (layer, k) for each in plans for layer in each.kernels for k in each.kernels[layer]
+        ]
+        outcome: Outcome = "prediction wrong"
+        predicted, note = int(witness.predicted[witness.at]), ""
+        for layer, kernel in paths:
+            sums = Simulator(layer).sums(columns(layer, witness.input))
+            trace = kernel.run(sums)
+            foreseen, slack = trace.outputs(), kernel.tolerance(sums.simulator.bounds)
+            if returned.dtype.kind == "f":  # a sum that leaves as float32
+                slack = slack + np.abs(foreseen) * 2.0**-23
+            if misses := int(np.count_nonzero(~(np.abs(returned - foreseen) <= slack))):
+                note = note or f"{misses:,} of {returned.size:,} outputs differ from the prediction"
+                continue
+            effect, note = trace.effects.get(witness.kind), ""
+            if (
+                effect is None
+                or not ((effect.channels == at[0]) & (effect.positions == at[1])).any()
+            ):
+                outcome = "another path"
+            else:
+                right = np.rint(unrounded_outputs(layer, sums.values)[at])
+                predicted = int(np.rint(foreseen[at]))
+                moved = witness.changes_output and right not in (predicted, returned[at])
+                outcome = "reproduced" if moved else "output unchanged"
+            break
+    values = int(witness.expected[witness.at]), predicted, int(returned[at])
+    where = witness.layer.site, witness.kind, runtime.name
+    return Trial(*where, outcome, witness.target, witness.channel, *values, note)

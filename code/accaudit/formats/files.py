@@ -1,0 +1,66 @@
+"""Bytes on disk as arrays, without copying them and without trusting declared sizes."""
+
+import math
+import mmap
+import stat
+from pathlib import Path
+
+import numpy as np
+
+from accaudit.errors import ModelError, NotUnderstood
+from accaudit.graph import Array
+
+MOST_AXES = 16
+_BITS = (
+    {f"{sign}int{bits}": bits for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)}
+    | {f"float{bits}": bits for bits in (16, 32, 64)}
+)  # fmt: skip
+
+
+def map_file(path: Path) -> memoryview:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ModelError("this is a folder or a device, not a file")
+        if status.st_size == 0:
+            return memoryview(b"")
+        with path.open("rb") as file:
+            return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+    except OSError as cause:
+        raise ModelError(f"cannot read the file: {cause.strerror}") from None
+
+
+def section(data: memoryview, start: int, size: int) -> memoryview:
+    if min(start, size) < 0 or start + size > len(data):
+        raise ModelError(
+            f"the file is truncated or corrupt: it declares {size:,} bytes where "
+            f"{max(len(data) - max(start, 0), 0):,} remain"
+        )
+    return data[start : start + size]
+
+
+def check_size(name: str, type_: str, shape: tuple[int, ...], available: int) -> None:
+    """Refuse a tensor whose shape asks for more than its bytes."""
+    if len(shape) > MOST_AXES or min(shape, default=0) < 0:
+        raise ModelError(f"tensor '{name}' has a negative size or more than {MOST_AXES} axes")
+    needed = (math.prod(shape) * _BITS.get(type_, 0) + 7) // 8
+    if needed > available:
+        raise ModelError(f"tensor '{name}' declares {needed:,} bytes, but has {available:,}")
+
+
+def as_array(data: memoryview, type_: str, shape: tuple[int, ...]) -> Array:
+    """The values of a tensor whose size was checked. Only sub-byte codes are copied."""
+    if type_ not in _BITS:
+        raise NotUnderstood(f"it has a constant of type {type_}")
+    bits, count = _BITS[type_], math.prod(shape)
+    if count == 0:
+        raise NotUnderstood("it has an empty constant")
+    if bits >= 8:
+        return np.frombuffer(data, np.dtype(type_).newbyteorder("<"), count).reshape(shape)
+    # Both formats put the first code in the lowest bits of a byte.
+    packed = np.frombuffer(data, np.uint8 if type_[0] == "u" else np.int8)
+    codes = np.empty((len(packed), 8 // bits), packed.dtype)
+    for place in range(8 // bits):
+        np.left_shift(packed, 8 - bits * (place + 1), out=codes[:, place])
+    codes >>= 8 - bits
+    return codes.reshape(-1)[:count].reshape(shape)

@@ -1,0 +1,14 @@
+"""ONNX files."""
+
+from accaudit.formats.onnx.layers import input_codes, layers
+from accaudit.formats.onnx.reader import read, recognizes
+from accaudit.graph import Array, Graph, Layer
+
+__all__ = ["NAME", "cut", "input_codes", "layers", "read", "recognizes"]
+NAME = "onnx"
+
+
+def cut(_: Graph, layer: Layer, source: Array, result: Array) -> bytes:
+    from accaudit.formats.onnx.writer import one_layer  # needs the onnx package
+
+    return one_layer(layer, source, result)

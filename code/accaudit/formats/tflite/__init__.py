@@ -1,0 +1,14 @@
+"""TFLite files."""
+
+from accaudit.formats.tflite.layers import input_codes, layers
+from accaudit.formats.tflite.reader import read, recognizes
+from accaudit.graph import Array, Graph, Layer
+
+__all__ = ["NAME", "cut", "input_codes", "layers", "read", "recognizes"]
+NAME = "tflite"
+
+
+def cut(graph: Graph, layer: Layer, source: Array, result: Array) -> bytes:
+    from accaudit.formats.tflite.writer import one_layer  # needs LiteRT
+
+    return one_layer(graph.data, layer, source, result)

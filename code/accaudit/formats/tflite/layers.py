@@ -1,0 +1,170 @@
+"""The integer sums of each TFLite operator."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from accaudit.errors import ModelError, NotUnderstood
+from accaudit.formats.tflite import operands, recurrent
+from accaudit.formats.tflite.schema import NEWER, OPAQUE, OTHER_SUMS
+from accaudit.graph import (
+    CODES,
+    Form,
+    Layer,
+    Node,
+    Operand,
+    Value,
+    Window,
+    count_terms,
+    either_matmul,
+    product,
+)
+from accmath import Interval
+
+# The form, and which inputs are the source and the bias.
+_CONVOLUTIONS: dict[str, tuple[Form, int, int]] = {
+    "CONV_2D": ("conv", 0, 2),
+    "DEPTHWISE_CONV_2D": ("depthwise", 0, 2),
+    "TRANSPOSE_CONV": ("transposed", 2, 3),
+}
+
+
+def layers(node: Node) -> Iterator[Layer]:
+    op = node.op
+    if op in OPAQUE:
+        raise NotUnderstood(f"the file does not say what '{node.options['custom'] or op}' computes")
+    if op.startswith(NEWER):
+        raise NotUnderstood("it is newer than the schema that this version reads")
+    if op in _READERS:
+        # A product is an integer one if its weights are, even when its input is float.
+        if not node.input(0 if op in _PLAIN_SUMS else 1).is_float:
+            yield _READERS[op](node)
+    elif op in _RECURRENT:
+        yield from _RECURRENT[op](node)
+    elif op in OTHER_SUMS:
+        # The other inputs of most of these are indices or shapes.
+        summed = [node.output, node.optional(1) if "CONV" in op or "DOT" in op else None]
+        if any(value and not value.is_float for value in summed):
+            raise NotUnderstood("its integer sum is not modelled")
+
+
+def input_codes(value: Value) -> Operand | None:
+    quantized = (reader.output for reader in value.readers if reader.op == "QUANTIZE")
+    codes = next(quantized, value) if value.is_float else value
+    return operands.operand_of(codes) if codes.type in CODES else None
+
+
+def _window(node: Node, source: Value, kernel: tuple[int, ...], groups: int = 1) -> Window:
+    return Window(
+        kernel,
+        (node.option("stride_h", 0), node.option("stride_w", 0)),
+        (node.option("dilation_h", 1), node.option("dilation_w", 1)),
+        ((0, 0), (0, 0)) if node.option("padding", 0) else "same_upper",
+        source.shape[1:3] if source.shape and len(source.shape) == 4 else (None, None),
+        groups,
+        transposed=node.op == "TRANSPOSE_CONV",
+    )
+
+
+def _convolution(node: Node) -> Layer:
+    form, at_source, at_bias = _CONVOLUTIONS[node.op]
+    source, shape = (
+        node.input(at_source),
+        [size or 0 for size in operands.shape_of(node, 1, rank=4)],
+    )
+    factors, details = (
+        operands.factors_of(source, node.input(1)),
+        operands.bias_details(node, source, node.optional(at_bias)),
+    )
+    depth = source.shape[3] if source.shape and len(source.shape) == 4 else None
+    weights, axis, groups = factors[1].codes, 0, max((depth or 0) // max(shape[3], 1), 1)
+    if form == "depthwise":
+        if shape[0] != 1:
+            raise ModelError(f"its filter's first axis has size {shape[0]}, not 1")
+        # Kernels take the depth multiplier from the shapes, and not from the option.
+        groups = depth or shape[3] // max(node.option("multiplier", 0), 1)
+        weights, axis, shape[3] = None if weights is None else weights.swapaxes(0, 3), 3, 1
+        details["declared_bits"] = 64 if source.type == "int16" else 32
+    terms = count_terms(tuple(size or None for size in shape[1:]))
+    window = _window(node, source, tuple(shape[1:3]), groups)
+    sizes = node.input(0).stored() if window.transposed else None
+    if sizes is not None and sizes.shape == (4,) and sizes.dtype.kind == "i":
+        window = replace(window, output_shape=tuple(sizes[1:3].tolist()))
+    details |= {"weights": weights, "window": window, "output": operands.output_of(node)}
+    layer = product(node.site, form, terms, *factors, axis, **details)
+    # The specification fixes these zero points at 0, and the kernels never read them.
+    if layer.input.type != "uint8" and layer.weight.zero_points != (0, 0):
+        raise NotUnderstood("its signed weights have a zero point, which kernels ignore")
+    if layer.input.type == "int16" and layer.input.zero_points != (0, 0):
+        raise NotUnderstood("its int16 input has a zero point, which kernels ignore")
+    return layer
+
+
+def _dense(node: Node) -> Layer:
+    if node.option("weights_format", 0) or "quant_spec" in node.options:
+        raise NotUnderstood("its weights are shuffled or follow a quantization spec of their own")
+    return operands.dense(
+        node, "dense", node.input(0), 1, node.optional(2), output=operands.output_of(node)
+    )
+
+
+def _batch_matmul(node: Node) -> Layer:
+    if min(len(operands.shape_of(node, 0)), len(operands.shape_of(node, 1))) < 2:
+        raise ModelError("an operand has fewer than 2 axes")
+    factors, flips = (
+        operands.factors_of(node.input(0), node.input(1)),
+        (node.option("adj_x", 0), node.option("adj_y", 0)),
+    )
+    return either_matmul(node.site, *factors, flips, form="matmul", output=operands.output_of(node))
+
+
+def _average_pool(node: Node) -> Layer:
+    source, kernel = node.input(0), (node.option("filter_h", 0), node.option("filter_w", 0))
+    axes = zip(kernel, operands.shape_of(node, 0, rank=4)[1:3], strict=True)
+    terms = count_terms(tuple(max(min(taps, size or taps), 0) for taps, size in axes))
+    window = _window(node, source, kernel)
+    return Layer(
+        node.site, "pool", terms, operands.operand_of(source), window=window, centred=False
+    )
+
+
+def _reduce(node: Node) -> Layer:
+    shape, axes = operands.shape_of(node, 0), node.input(1).stored()
+    if axes is None:
+        raise NotUnderstood("its axes are computed at run time")
+    if axes.dtype.kind != "i" or not -len(shape) <= axes.min() <= axes.max() < len(shape):
+        raise ModelError(f"its axes are not among the {len(shape)} of its input")
+    summed = tuple(np.unique(axes % len(shape)).tolist())
+    terms, output = count_terms(tuple(shape[axis] for axis in summed)), operands.output_of(node)
+    source, divisor = operands.operand_of(node.input(0)), terms if node.op == "MEAN" else 1
+    return Layer(node.site, "reduce", terms, source, output=output, divisor=divisor, axes=summed)
+
+
+def _softmax(node: Node) -> Layer:
+    source, terms = node.input(0), count_terms(operands.shape_of(node, 0)[-1:])
+    # The terms are exponentials of at most 1, in Q0.15 for int16 inputs and otherwise in Q12.19.
+    one, bits = (2**15 - 1, 32) if source.type == "int16" else (2**19, None)
+    exponentials = Operand(source, "int32", narrowed=Interval(0, one))
+    return Layer(node.site, "softmax", terms, exponentials, declared_bits=bits)
+
+
+_PLAIN_SUMS = {
+    "AVERAGE_POOL_2D": _average_pool,
+    "MEAN": _reduce,
+    "SUM": _reduce,
+    "SOFTMAX": _softmax,
+}
+_READERS: dict[str, Callable[[Node], Layer]] = _PLAIN_SUMS | {
+    **dict.fromkeys(_CONVOLUTIONS, _convolution),
+    "FULLY_CONNECTED": _dense,
+    "BATCH_MATMUL": _batch_matmul,
+}
+_RECURRENT: dict[str, Callable[[Node], Iterator[Layer]]] = {
+    "SVDF": recurrent.svdf,
+    **dict.fromkeys(("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM"), recurrent.lstm),
+    **dict.fromkeys(("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN"), recurrent.hybrid),
+    **dict.fromkeys(
+        ("BIDIRECTIONAL_SEQUENCE_LSTM", "BIDIRECTIONAL_SEQUENCE_RNN"), recurrent.hybrid
+    ),
+}

@@ -1,0 +1,105 @@
+"""The operands of a TFLite operator."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from accaudit.errors import ModelError, NotUnderstood
+from accaudit.formats.tflite.schema import TYPES
+from accaudit.graph import (
+    ZERO,
+    Factor,
+    Form,
+    Layer,
+    Node,
+    Operand,
+    Shape,
+    Value,
+    count_terms,
+    matmul,
+)
+from accmath import Interval, quantize
+
+# The real range of the fused activations RELU, RELU_N1_TO_1 and RELU6.
+_ACTIVATIONS = {1: (0, None), 2: (-1, 1), 3: (0, 6)}
+_DECLARED_BITS = {TYPES.index("int32"): 32, TYPES.index("int64"): 64}
+
+
+def factor_of(value: Value) -> Factor:
+    if value.quantization is None:
+        return Factor(Operand(value, value.type), value.stored())
+    scale, zero_point, axis = value.quantization
+    if axis is None:
+        raise NotUnderstood("it has block-wise, multi-axis or custom quantization")
+    zero_point = zero_point if zero_point.any() else ZERO
+    operand = Operand(value, value.type, scale if len(scale) else None, zero_point)
+    return Factor(operand, value.stored(), axis)
+
+
+def operand_of(value: Value) -> Operand:
+    if (factor := factor_of(value)).varies:
+        raise NotUnderstood("its input or its output has more than one scale")
+    return factor.operand
+
+
+def factors_of(source: Value, weight: Value) -> tuple[Factor, Factor]:
+    """A hybrid layer has a float input, which it quantizes as it runs."""
+    factor = factor_of(weight)
+    if not source.is_float:
+        return factor_of(source), factor
+    if factor.codes is not None and weight.type == "uint8":
+        # Early converters labelled the signed weights of hybrid layers as uint8.
+        signed = replace(factor.operand, type="int8", zero_point=ZERO)
+        factor = Factor(signed, factor.codes.view(np.int8), factor.axis)
+    # XNNPACK picks a zero point at run time even where the file asks for a symmetric input.
+    return Factor(Operand(source, "int8", None, None)), factor
+
+
+def bias_details(node: Node, source: Value, bias: Value | None) -> dict[str, Any]:
+    """A layer's `bias`, and the `declared_bits` that its type or quantized_bias_type asks for."""
+    bits = _DECLARED_BITS.get(node.option("bias_type", 0))
+    if bias is None or source.is_float:
+        return {"declared_bits": bits}
+    if (codes := bias.stored()) is None:
+        raise NotUnderstood("its bias is computed at run time")
+    return {
+        "bias": codes.reshape(-1),
+        "declared_bits": bits or (32 if bias.type == "int32" else 64),
+    }
+
+
+def dense(
+    node: Node, form: Form, source: Value, at: int, bias: Value | None, **details: Any
+) -> Layer:
+    """The product of ``source`` and the (channels, terms) matrix that is input number ``at``."""
+    count_terms(shape_of(node, at, rank=2)[1:])
+    details |= bias_details(node, source, bias)
+    return matmul(node.site, *factors_of(source, node.input(at)), (-1, -1), form, **details)
+
+
+def shape_of(node: Node, number: int, rank: int | None = None) -> Shape:
+    """The shape of an input that decides the sum. An empty shape stands for an unknown one."""
+    if not (shape := node.input(number).shape):
+        raise NotUnderstood("the length of its sum is not fixed in the file")
+    if rank is not None and len(shape) != rank:
+        raise ModelError(f"input {number} has {len(shape)} axes, not {rank}")
+    return shape
+
+
+def output_of(node: Node) -> Operand | None:
+    """The output's codes, narrowed by a fused activation. None if it is not requantized."""
+    if node.output.is_float or node.output.type in ("int32", "int64"):
+        return None
+    output, activation = operand_of(node.output), node.option("activation", 0)
+    scale, zero = 0.0 if output.scale is None else float(output.scale[0]), output.zero_points.lo
+    if activation not in _ACTIVATIONS or not 0 < scale < math.inf:
+        return output
+    ends = (
+        output.codes.hi
+        if real is None
+        else quantize(real, scale=scale, zero_point=zero, codes=output.codes)
+        for real in _ACTIVATIONS[activation]
+    )
+    return replace(output, narrowed=Interval(*ends))

@@ -1,0 +1,116 @@
+"""The integer sums that a node holds."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from accaudit.errors import ModelError, NotUnderstood
+from accaudit.graph.nodes import Array, Shape, Site
+from accaudit.graph.operands import CODES, ONES, Operand
+from accaudit.graph.windows import Window
+
+Form = Literal[
+    "conv",
+    "depthwise",  # one input channel for each group
+    "transposed",
+    "dense",
+    "matmul",
+    "recurrent",  # one product inside an SVDF, RNN or LSTM
+    "pool",
+    "reduce",
+    "softmax",
+]
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """One sum for each channel: ``sum((q - z) * (w - zw)) + b``, rescaled to an output code."""
+
+    site: Site
+    form: Form
+    terms: int
+    input: Operand
+    weight: Operand = ONES
+    # Raw codes as (channels, *taps, input channels), or None if known only by their type.
+    weights: Array | None = None
+    bias: Array | None = None
+    output: Operand | None = None  # None if the sum leaves as an integer or a float
+    window: Window | None = None
+    part: str = ""  # which product, in an operator that has several
+    gain: float = 1.0  # a further factor of the rescale
+    divisor: int = 1  # the count by which a mean divides
+    centred: bool = True  # False if the operator adds its codes as they are
+    declared_bits: int | None = None  # the register that the file asks for
+    swapped: bool = False  # True if the weights are the left matrix of a product
+    axes: tuple[int, ...] = (-1,)  # the input's summed axes; with a window, its channel axis
+    weight_axis: int = -1  # the summed axis of a matrix of weights, as the file holds it
+
+    def __post_init__(self) -> None:
+        if self.terms < 1 or (self.weights is not None and self.weights.size == 0):
+            raise NotUnderstood("its sum has no terms")
+        if self.terms not in CODES["uint64"]:
+            raise ModelError("its sum has more terms than a tensor can hold")
+        if self.weight.bits > 16 or (self.input.bits > 16 and self.form != "softmax"):
+            raise NotUnderstood(f"it sums {self.input.type} by {self.weight.type} values")
+        if self.bias is not None and self.bias.dtype.kind != "i":
+            raise ModelError(f"its bias is {self.bias.dtype}, but its sum is an integer")
+        for what, values in self._per_channel().items():
+            if len(values) not in (1, self.channels):
+                raise ModelError(f"it has {len(values)} {what} for {self.channels} channels")
+        if self.window and self.weights is not None and self.channels % self.window.groups:
+            raise ModelError(f"{self.window.groups} groups do not divide its channels")
+
+    def _per_channel(self) -> dict[str, Array]:
+        given = {
+            "biases": self.bias,
+            "weight scales": self.weight.scale,
+            "weight zero points": self.weight.zero_point,
+        }
+        return {what: values for what, values in given.items() if values is not None}
+
+    @cached_property
+    def channels(self) -> int:
+        """How many distinct sums there are. Channels that the file cannot tell apart are one."""
+        if self.weights is not None:
+            return len(self.weights)
+        return max([1, *map(len, self._per_channel().values())])
+
+    @property
+    def kernel_types(self) -> tuple[str, str]:
+        return self.input.kernel_type, self.weight.kernel_type
+
+    @property
+    def one_filter_a_group(self) -> bool:
+        """Whether this is a depthwise convolution whose depth multiplier is 1."""
+        groups = self.window.groups if self.window else 0
+        return self.form == "depthwise" and groups == self.channels
+
+    @cached_property
+    def multiplier(self) -> Array | None:
+        """Output codes per unit of the sum, before ``divisor``. None if it is not fixed."""
+        if self.output is None or self.output.zero_point is None or self.weight.scale is None:
+            return None
+        before, after = self.input.scale, self.output.scale
+        if before is None or after is None or len(before) != 1 or len(after) != 1:
+            return None
+        with np.errstate(all="ignore"):
+            ratio: Array = self.gain * before.astype(np.float64) * self.weight.scale / after
+        return np.broadcast_to(ratio, self.channels) if np.isfinite(ratio).all() else None
+
+
+@dataclass(frozen=True)
+class Unchecked:
+    """An operator that may hold an integer sum for which there is no proof."""
+
+    site: Site
+    reason: str
+
+
+def count_terms(sizes: Shape | None) -> int:
+    """The number of elements along the summed axes."""
+    if sizes is None or None in sizes:
+        raise NotUnderstood("the length of its sum is not fixed in the file")
+    return math.prod(size for size in sizes if size is not None)

@@ -1,0 +1,1 @@
+"""Check every sum of a model on every target, and report."""

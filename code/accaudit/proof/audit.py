@@ -1,0 +1,115 @@
+"""Run every check on every operator of a model."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, get_args
+
+import numpy as np
+
+from accaudit.errors import ModelError
+from accaudit.formats import Model, read_model
+from accaudit.graph import Array, Bounds, Node, Site, Unchecked
+from accaudit.proof.report import Finding, LayerResult, Report
+from accaudit.steps import Fault, Kernel, Kind
+from accaudit.targets import choose
+from accaudit.targets.target import Plan, Target, plan
+from accmath import bits_needed, span
+
+Progress = Callable[[list[Node]], Iterable[Node]]
+
+
+class _Located(NamedTuple):
+    kind: Kind
+    fault: Fault
+    part: str
+    targets: list[str]
+
+
+def check(
+    path: str | os.PathLike[str],
+    targets: Iterable[str] = (),
+    *,
+    bits: int | None = None,
+    progress: Progress = iter,
+) -> Report:
+    """Check a model against the named targets and a register of ``bits`` bits.
+
+    With neither, the targets are the runtimes that commonly run the file's format.
+    ``progress`` wraps the list of operators, as ``tqdm`` does.
+    """
+    return audit(*load(path, targets, bits), progress)
+
+
+def audit(model: Model, targets: list[Target], progress: Progress = iter) -> Report:
+    report = Report(model.name, model.format.NAME, [target.name for target in targets])
+    for node in progress(model.graph.nodes):
+        _check_node(node.site, plan(model.format, node, targets), report)
+    return report
+
+
+def load(
+    path: str | os.PathLike[str], targets: Iterable[str], bits: int | None
+) -> tuple[Model, list[Target]]:
+    """A model, and those of the chosen targets that run its format."""
+    wanted = choose([targets] if isinstance(targets, str) else targets, bits)
+    model = read_model(path)
+    chosen = [target for target in wanted if model.format.NAME in target.formats]
+    if not chosen:
+        names = ", ".join(target.name for target in wanted)
+        raise ModelError(f"no chosen target ({names}) runs {model.format.NAME} files")
+    return model, chosen
+
+
+def _check_node(site: Site, planned: Plan, report: Report) -> None:
+    results, found, reasons = [], list[_Located](), []
+    report.cannot_run.update(planned.cannot_run)
+    for layer, kernels in planned.kernels.items():
+        results.append(_result(bounds := Bounds(layer), kernels))
+        for kernel, names in kernels.items():
+            found += [
+                _Located(s.kind, fault, layer.part, names) for s, fault in kernel.faults(bounds)
+            ]
+        if not kernels:
+            reasons.append("no chosen target has a kernel for its types")
+        elif (
+            layer.output and any(kernel.rescale for kernel in kernels) and layer.multiplier is None
+        ):
+            reasons.append("its scales give no fixed, finite multiplier")
+    if results:
+        report.layers.append(_merge_results(results))
+    for kind in get_args(Kind) if found else ():
+        if alike := [item for item in found if item.kind == kind]:
+            report.findings.append(_merge_faults(site, alike, report.targets))
+    if reasons := reasons + planned.reasons:
+        report.unchecked.append(Unchecked(site, "; ".join(dict.fromkeys(reasons))))
+
+
+def _result(bounds: Bounds, kernels: Iterable[Kernel]) -> LayerResult:
+    register = min((kernel.register.bits for kernel in kernels if kernel.register), default=None)
+    layer, reachable = bounds.layer, bits_needed(bounds.final.hull())
+    return LayerResult(layer.site, layer.terms, bounds.every_tap.hull(), reachable, register)
+
+
+def _merge_results(parts: list[LayerResult]) -> LayerResult:
+    tightest = min(parts, key=lambda part: np.inf if part.headroom is None else part.headroom)
+    terms = max(part.terms for part in parts)
+    interval = span(end for part in parts for end in part.interval)
+    return LayerResult(tightest.site, terms, interval, tightest.reachable_bits, tightest.register)
+
+
+def _merge_faults(site: Site, alike: list[_Located], order: list[str]) -> Finding:
+    worst = max((item.fault for item in alike), key=lambda fault: fault.remedy.factor or 0)
+    return Finding(
+        site,
+        alike[0].kind,
+        channels=_union(item.fault.channels for item in alike),
+        output_channels=_union(item.fault.visible for item in alike),
+        targets=[name for name in order if any(name in item.targets for item in alike)],
+        parts=list(dict.fromkeys(item.part for item in alike if item.part)),
+        detail=worst.detail,
+        repair=worst.remedy,
+    )
+
+
+def _union(masks: Iterable[Array]) -> list[int]:
+    return sorted({channel for mask in masks for channel in np.flatnonzero(mask).tolist()})

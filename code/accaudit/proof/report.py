@@ -1,0 +1,110 @@
+"""The result of checking one model."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from accaudit.graph import Site, Unchecked
+from accaudit.steps import Kind
+from accaudit.steps.remedies import Remedy
+from accmath import Interval, bits_needed
+
+SCHEMA = 1
+Verdict = Literal["safe", "unsafe", "incomplete"]
+SCOPE = (
+    "The proof is per layer, over all its inputs: earlier layers may never produce the worst input."
+)
+
+
+@dataclass(frozen=True)
+class LayerResult:
+    """The bound on one operator's sums, over all its channels and parts."""
+
+    site: Site
+    terms: int
+    interval: Interval  # with every tap in use
+    reachable_bits: int  # with only the taps that one output can use together
+    register: int | None  # the narrowest among the targets; None if all add in floating point
+
+    @property
+    def bits(self) -> int:
+        return bits_needed(self.interval)
+
+    @property
+    def headroom(self) -> int | None:
+        return None if self.register is None else self.register - self.reachable_bits
+
+
+@dataclass(frozen=True)
+class Finding:
+    site: Site
+    kind: Kind
+    channels: list[int]
+    output_channels: list[int]  # those whose output code can change
+    targets: list[str]
+    parts: list[str]  # the products at fault, in an operator that has several
+    detail: str
+    repair: Remedy
+
+    @property
+    def remedy(self) -> str:
+        return str(self.repair)
+
+    @property
+    def factor(self) -> int | None:
+        return self.repair.factor
+
+    @property
+    def changes_output(self) -> bool:
+        return bool(self.output_channels)
+
+
+@dataclass(frozen=True)
+class Report:
+    model: str
+    format: str
+    targets: list[str]
+    layers: list[LayerResult] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    unchecked: list[Unchecked] = field(default_factory=list)
+    cannot_run: set[str] = field(default_factory=set)  # targets that lack a kernel for some layer
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.findings:
+            return "unsafe"
+        return "incomplete" if self.unchecked or not self.layers else "safe"
+
+    @property
+    def affected(self) -> list[str]:
+        """The targets with at least one finding."""
+        found = {name for finding in self.findings for name in finding.targets}
+        return [name for name in self.targets if name in found]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The object that ``--json`` prints."""
+        return {
+            "schema": SCHEMA,
+            "model": self.model,
+            "format": self.format,
+            "verdict": self.verdict,
+            "targets": self.targets,
+            "affected": self.affected,
+            "cannot_run": sorted(self.cannot_run),
+            "layers": [
+                layer.site._asdict()
+                | {"terms": layer.terms, "lo": layer.interval.lo, "hi": layer.interval.hi}
+                | _fields(layer, "bits", "reachable_bits", "register", "headroom")
+                for layer in self.layers
+            ],
+            "findings": [
+                finding.site._asdict()
+                | _fields(finding, "kind", "channels", "targets", "parts", "changes_output")
+                | _fields(finding, "output_channels", "detail", "remedy", "factor")
+                for finding in self.findings
+            ],
+            "unchecked": [item.site._asdict() | {"reason": item.reason} for item in self.unchecked],
+        }
+
+
+def _fields(record: object, *names: str) -> dict[str, Any]:
+    return {name: getattr(record, name) for name in names}

@@ -1,0 +1,117 @@
+"""The final sum in its register, and the bias that it starts from or ends with."""
+
+import numpy as np
+
+from accaudit.graph import Array, Bounds, Intervals, Layer, magnitude, output_codes, outputs_differ
+from accaudit.steps import remedies
+from accaudit.steps.simulation import Sums, wrapped
+from accaudit.steps.step import Errors, Fault, Register, Step
+from accmath import INT32, bits_needed, signed_range
+
+
+class Accumulator(Step):
+    """The total wraps."""
+
+    kind = "accumulator"
+
+    def fault(self, bounds: Bounds, register: Register) -> Fault | None:
+        limits, (lo, hi) = signed_range(register.bits), bounds.final
+        if not (channels := bounds.final.outside(limits)).any():
+            return None
+        # A sum that leaves at one end comes back from the other, so both ends are compared.
+        exact_and_wrapped = Intervals(
+            np.where(hi > limits.hi, np.minimum(lo, float(limits.lo)), lo),
+            np.where(lo < limits.lo, np.maximum(hi, float(limits.hi)), hi),
+        )
+        visible = outputs_differ(bounds.layer, exact_and_wrapped) | register.strict
+        detail = needs("the sum", bounds.final, channels, register.bits)
+        return Fault(channels, channels & visible, detail, make_room(bounds, channels, register))
+
+    def errors(self, sums: Sums, register: Register) -> Errors:
+        limits, values = signed_range(register.bits), sums.values.ravel()
+        if limits.lo <= values.min() and values.max() <= limits.hi:
+            return Errors()
+        places = np.flatnonzero(Intervals(values, values).outside(limits))
+        return Errors(places, wrapped(values[places], register.bits) - values[places])
+
+
+class ClippedBias(Step):
+    """The quantizer lost the bias before any input arrived."""
+
+    kind = "bias-clipped"
+
+    def fault(self, bounds: Bounds, register: Register | None) -> Fault | None:
+        layer, channels = bounds.layer, bounds.clipped
+        if layer.bias is None or not channels.any():
+            return None
+        visible, codes = channels, output_codes(layer, bounds.final)
+        if codes is not None and layer.output is not None and layer.multiplier is not None:
+            # The true bias lies further out, which cannot matter if the output is already clamped.
+            rising, clamp = (bounds.bias > 0) == (layer.multiplier > 0), layer.output.codes
+            visible = channels & np.where(rising, codes.lo < clamp.hi, codes.hi > clamp.lo)
+        detail = f"the bias sits at the limit of {layer.bias.dtype}, so its true value is lost"
+        return Fault(channels, visible, detail, _restore_bias(layer))
+
+
+def needs(what: str, reach: Intervals, channels: Array, bits: int) -> str:
+    hull = Intervals(reach.lo[channels], reach.hi[channels]).hull()
+    return f"{what} spans [{hull.lo:,}, {hull.hi:,}]: {bits_needed(hull)} bits, not {bits}"
+
+
+def error_shows(layer: Layer, sums: Intervals) -> Array:
+    """Whether an error among these sums can change the output, if only by making the total wrap."""
+    whole = Intervals(*(np.full(layer.channels, end) for end in INT32))
+    straddles = sums.outside(INT32) & (sums.lo <= INT32.hi) & (sums.hi >= INT32.lo)
+    return np.asarray(outputs_differ(layer, sums) | (straddles & outputs_differ(layer, whole)))
+
+
+def saturation_shows(bounds: Bounds, limits: Intervals, below: Array, above: Array) -> Array:
+    """Whether products that stop at ``limits`` can change the output.
+
+    They hold the sum that far from the other end of its interval. ``below`` and ``above`` count
+    the groups of products that can stop at each limit.
+    """
+    layer, (lo, hi) = bounds.layer, bounds.final
+    widest = bounds.every_tap
+    least = np.where(
+        limits.hi < 0, widest.lo + above * limits.hi, np.maximum(widest.lo + limits.hi, lo)
+    )
+    most = np.where(
+        limits.lo > 0, widest.hi + below * limits.lo, np.minimum(widest.hi + limits.lo, hi)
+    )
+    # A sum that is drawn inwards can make the total wrap only at the far end.
+    falls, rises = (
+        np.where(wraps, error_shows(layer, sums), outputs_differ(layer, sums))
+        for wraps, sums in [
+            (least < INT32.lo, Intervals(least, hi)),
+            (most > INT32.hi, Intervals(lo, most)),
+        ]
+    )
+    return np.asarray(((above > 0) & falls) | ((below > 0) & rises))
+
+
+def make_room(
+    bounds: Bounds, channels: Array, register: Register, reach: Intervals | None = None
+) -> remedies.Remedy:
+    """How to make the final sum fit, and with it any value on the way that has this ``reach``."""
+    layer, limit = bounds.layer, signed_range(register.bits).hi
+    if register.has_wide_twin:
+        return remedies.WidenBias()
+    if (channels & bounds.clipped).any() and register.bits >= 32:
+        return _restore_bias(layer)  # no factor can be told from a bias that is already lost
+    products, bias, other = (
+        max(magnitude(end[channels]) for end in ends)
+        for ends in (bounds.partial(), [bounds.bias], reach or bounds.final)
+    )
+    if layer.weights is None:
+        terms = max(limit - bias, 0) * layer.terms // max(products, other, 1)
+        return remedies.Split(terms) if terms else remedies.WidenRegister(register.bits)
+    # Rounding can at most double a code that was divided, hence the 2.
+    return remedies.ScaleWeights(
+        1 << (-(-2 * max(products + bias, other) // limit) - 1).bit_length()
+    )
+
+
+def _restore_bias(layer: Layer) -> remedies.Remedy:
+    assert layer.bias is not None
+    return remedies.RestoreBias(8 * layer.bias.itemsize - 2)

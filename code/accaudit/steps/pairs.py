@@ -1,0 +1,201 @@
+"""Kernels that add two 8-bit products in 16 bits, and the weights for which that fails."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from accaudit.graph import CODES, TILE, Array, Bounds, Intervals, Layer
+from accaudit.steps import remedies
+from accaudit.steps.accumulator import error_shows, saturation_shows
+from accaudit.steps.pair_orders import Order
+from accaudit.steps.simulation import Simulator, Sums
+from accaudit.steps.step import Errors, Fault, Register, Step
+from accmath import Interval, endpoints
+
+PAIR = CODES["int16"]
+
+
+class RiskyPairs(NamedTuple):
+    """The pairs of weights that can leave 16 bits if both of them meet the input."""
+
+    channels: Array
+    places: Array  # (2, pairs), within the channel's flattened filter
+    weights: Array  # (2, pairs)
+
+    def reach(self, lo: Array, hi: Array) -> Intervals:
+        """The range of each pair's sum, given that of the raw code at each of its places."""
+        ends = endpoints(np.maximum(self.weights, 0), np.minimum(self.weights, 0), lo, hi)
+        return Intervals(ends[0].sum(0), ends[1].sum(0))
+
+
+@cache
+def safe_pair_sums(codes: Interval) -> Interval:
+    """The values of ``w0 + w1`` that are safe for these raw codes. Opposite signs always are."""
+    sums = np.arange(2 * CODES["int8"].lo, 2 * CODES["uint8"].hi + 1)
+    reach = Intervals(*endpoints(np.maximum(sums, 0), np.minimum(sums, 0), *codes))
+    safe = sums[~reach.outside(PAIR)]
+    return Interval(safe.min(), safe.max())
+
+
+@dataclass(frozen=True)
+class Pairs(Step):
+    order: Order
+    kind = "pair-saturation"
+    verb: ClassVar[str]
+
+    @abstractmethod
+    def kept(self, sums: Array) -> Array:
+        """What 16 bits make of these sums of two products."""
+
+    @abstractmethod
+    def shows(self, bounds: Bounds, below: Array, above: Array) -> Array:
+        """Whether the output can change, if so many pairs can leave at each end."""
+
+    @abstractmethod
+    def remedy(self, layer: Layer) -> remedies.Remedy: ...
+
+    def fault(self, bounds: Bounds, register: Register) -> Fault | None:
+        layer, (below, above) = bounds.layer, self._counts(bounds)
+        if not (channels := below + above > 0).any():
+            return None
+        detail = (
+            f"{int((below + above).sum()):,} of {layer.terms // 2 * layer.channels:,} weight pairs "
+            f"can leave 16 bits, where the kernel {self.verb}"
+        )
+        return Fault(
+            channels, channels & self.shows(bounds, below, above), detail, self.remedy(layer)
+        )
+
+    def errors(self, sums: Sums, register: Register) -> Errors:
+        if not len((pairs := self._risky_in(sums.simulator)).channels):
+            return Errors()
+        groups, terms, positions = sums.columns.shape
+        codes, offset = sums.columns.reshape(-1, positions), np.int32(sums.layer.input.offset)
+        rows = pairs.places + pairs.channels // (sums.layer.channels // groups) * terms
+        # Real inputs seldom reach the ends of their type, which rules out most pairs at once.
+        ends = (end[rows] + offset for end in (codes.min(1), codes.max(1)))
+        live = np.flatnonzero(pairs.reach(*ends).outside(PAIR))
+        errors, hit = np.zeros(sums.values.size, np.int64), np.zeros(sums.values.size, bool)
+        step = max(TILE // positions, 1)
+        for start in range(0, len(live), step):
+            block = live[start : start + step]
+            products = (codes[rows[:, block]] + offset) * pairs.weights[:, block, None]
+            true = (products[0] + products[1]).ravel()
+            outside = np.flatnonzero(true != true.astype(np.int16))
+            true, (pair, position) = true[outside], np.divmod(outside, positions)
+            places = pairs.channels[block[pair]] * positions + position
+            np.add.at(errors, places, np.subtract(self.kept(true), true, dtype=np.int64))
+            hit[places] = True
+        return Errors(places := np.flatnonzero(hit), errors[places])
+
+    def triggers(self, simulator: Simulator, usable: Array) -> Iterator[tuple[Array, Array]]:
+        pairs, source = self._risky_in(simulator), simulator.layer.input
+        extreme = max(source.codes, key=lambda code: abs(code + source.offset))
+        codes = np.where(usable, extreme, source.zero_points.lo)
+        harm = ((codes[pairs.places] + source.offset) * pairs.weights).sum(0)
+        for excess in (harm - PAIR.hi, PAIR.lo - harm):
+            for chosen in (excess > 0, excess.argmax()) if (excess > 0).any() else ():
+                pinned = np.zeros_like(usable)
+                pinned[pairs.places[:, chosen]] = True
+                yield pinned & usable, codes
+
+    def _risky_in(self, simulator: Simulator) -> RiskyPairs:
+        return simulator.once(self, lambda bounds: self._risky(bounds.layer, slice(None)))
+
+    def _risky(self, layer: Layer, channels: slice) -> RiskyPairs:
+        assert layer.weights is not None
+        weights = layer.weights[channels]
+        numbers = np.arange(weights[0].size).reshape(weights[:1].shape)
+        places = np.concatenate([(a.ravel(), b.ravel()) for _, a, b in self.order(numbers)], axis=1)
+        partners = weights.reshape(len(weights), -1)[:, places]
+        sums = partners.sum(1, np.int16)
+        rows, bad = np.nonzero(Intervals(sums, sums).outside(safe_pair_sums(_raw_codes(layer))))
+        return RiskyPairs(rows, places[:, bad], partners[rows, :, bad].T.astype(np.int32))
+
+    def _counts(self, bounds: Bounds) -> Array:
+        """For each channel, how many pairs can leave 16 bits downwards and upwards."""
+        layer, codes = bounds.layer, _raw_codes(bounds.layer)
+        safe, weights = safe_pair_sums(codes), layer.weights
+        low, high = counts = np.zeros((2, layer.channels), np.int64)
+        if weights is None:
+            low += layer.terms // 2 * (2 * layer.weight.codes.lo < safe.lo)
+            high += layer.terms // 2 * (2 * layer.weight.codes.hi > safe.hi)
+        elif 2 * int(weights.min()) < safe.lo or 2 * int(weights.max()) > safe.hi:
+            if bounds.tap_sets:
+                return self._counts_beside_padding(bounds)
+            for rows, first, second in self.order(weights):
+                sums = np.add(first, second, dtype=np.int16)
+                low[rows] += _count(sums < safe.lo)
+                high[rows] += _count(sums > safe.hi)
+        # A signed input does most harm at its negative end, which turns the direction round.
+        return counts[::-1] if codes.lo < 0 else counts
+
+    def _counts_beside_padding(self, bounds: Bounds) -> Array:
+        """No output uses the whole filter, and a tap in padding multiplies the zero point."""
+        layer, padding = bounds.layer, bounds.layer.input.raw(bounds.layer.input.zero_points)
+        assert layer.weights is not None
+        counts, step = np.zeros((2, layer.channels), np.int64), max(TILE // layer.terms, 1)
+        for top in range(0, layer.channels, step):
+            pairs = self._risky(layer, slice(top, top + step))
+            leaves = np.zeros((2, len(pairs.channels)), bool)
+            for taps in bounds.tap_sets:
+                meets = np.zeros(layer.weights.shape[1:], bool)
+                meets[taps] = True
+                ends = zip(_raw_codes(layer), padding, strict=True)
+                lo, hi = pairs.reach(*(np.where(meets.flat[pairs.places], *end) for end in ends))
+                leaves |= (lo < PAIR.lo, hi > PAIR.hi)
+            for count, mask in zip(counts, leaves, strict=True):
+                np.add.at(count, top + pairs.channels[mask], 1)
+        return counts
+
+
+class WrappingPairs(Pairs):
+    """Signed by signed, which fails only when all four codes are -128."""
+
+    verb = "wraps"
+
+    def kept(self, sums: Array) -> Array:
+        return sums.astype(np.int16)
+
+    def shows(self, bounds: Bounds, below: Array, above: Array) -> Array:
+        return error_shows(bounds.layer, bounds.final.plus(-above * 2**16, 0))
+
+    def remedy(self, layer: Layer) -> remedies.Remedy:
+        return remedies.SymmetricWeights()
+
+
+class SaturatingPairs(Pairs):
+    """Unsigned by signed, as VPMADDUBSW adds them."""
+
+    verb = "saturates"
+
+    def kept(self, sums: Array) -> Array:
+        return np.asarray(sums.clip(*PAIR))
+
+    def shows(self, bounds: Bounds, below: Array, above: Array) -> Array:
+        layer = bounds.layer
+        codes, zero = _raw_codes(layer), layer.weight.zero_point
+        # Two unsigned codes must be this large together to reach a limit with int8 weights.
+        inputs = (2 * codes.lo or PAIR.hi // CODES["int8"].magnitude, 2 * codes.hi)
+        zeros = np.array(layer.weight.zero_points)[:, None] if zero is None else zero[None]
+        # The share of the weights' zero point is taken off in full, so a limit has either sign.
+        shares = np.concatenate([zeros.astype(np.int64) * total for total in inputs])
+        limits = Intervals(PAIR.lo - shares.min(axis=0), PAIR.hi - shares.max(axis=0))
+        # Unsigned weights meet inputs of both signs, so their pairs can leave at either end.
+        return saturation_shows(bounds, limits, below, below if codes.lo < 0 else above)
+
+    def remedy(self, layer: Layer) -> remedies.Remedy:
+        signed = layer.weights is not None and layer.weight.type == "int8"
+        return remedies.ReduceRange() if signed else remedies.UnsignedOperands()
+
+
+def _raw_codes(layer: Layer) -> Interval:
+    return layer.input.raw(CODES[layer.input.type])
+
+
+def _count(mask: Array) -> Array:
+    return np.asarray(np.einsum(mask.view(np.uint8), range(mask.ndim), [0], dtype=np.int32))

@@ -1,0 +1,38 @@
+"""What each runtime fuses, which steps its kernels take, and the source that says so."""
+
+from collections.abc import Iterable
+
+from accaudit.graph import Layer
+from accaudit.steps import Kernel, Register
+from accaudit.steps.partial_sums import FromBias
+from accaudit.targets import cmsis_nn, litert, onnxruntime, tflite_micro, tosa, xnnpack
+from accaudit.targets.target import Target
+
+WIDTHS = range(2, 129)
+_TFLITE = litert.TARGET, tflite_micro.TARGET, cmsis_nn.TARGET, xnnpack.TARGET
+TARGETS = {t.name: t for t in (*_TFLITE, onnxruntime.AVX2, onnxruntime.VNNI, tosa.TARGET)}
+
+
+def register(bits: int) -> Target:
+    """The user's own hardware: one signed register for every sum."""
+    if bits not in WIDTHS:
+        raise ValueError(f"the width must be {WIDTHS[0]} to {WIDTHS[-1]} bits, not {bits}")
+    summary = f"A signed {bits}-bit register that wraps, or that starts from the bias."
+
+    def kernel(layer: Layer) -> Kernel:
+        one_sided = any(zero not in layer.input.codes for zero in layer.input.zero_points)
+        return Kernel(Register(bits), (FromBias(),) * one_sided)
+
+    return Target(f"{bits}-bit", summary, ("tflite", "onnx"), kernel)
+
+
+def choose(names: Iterable[str] = (), bits: int | None = None) -> list[Target]:
+    """The named targets and the register, or all the default targets if neither is given."""
+    chosen = []
+    for name in dict.fromkeys(names):
+        if name not in TARGETS:
+            raise ValueError(f"unknown target '{name}': choose from {', '.join(TARGETS)}")
+        chosen.append(TARGETS[name])
+    if bits is not None:
+        chosen.append(register(bits))
+    return chosen or [target for target in TARGETS.values() if target.default]

@@ -1,0 +1,95 @@
+"""ONNX Runtime on x86."""
+
+from accaudit.graph import Layer
+from accaudit.steps import Kernel, Register, pair_orders
+from accaudit.steps.first_block import SAFE_TERMS, FirstBlock
+from accaudit.steps.pairs import SaturatingPairs
+from accaudit.steps.partial_sums import Correction, SaturatingRawProducts
+from accaudit.targets import onnxruntime_fusion as fusion
+from accaudit.targets.target import Source, Target
+
+SOURCES = tuple(
+    Source("microsoft/onnxruntime", revision, (f"onnxruntime/core/{file}",))
+    for revision, file in (
+        ("04c3d924bb04", "mlas/lib/x86_64/QgemmU8X8KernelAvx2.S"),
+        ("25baa3e0408f", "mlas/lib/x86_64/ConvSymKernelAvx2.S"),
+        ("090a79c91f81", "mlas/lib/qgemm.h"),
+        ("008eeb96a1e2", "mlas/lib/qgemm_kernel_avx2.cpp"),
+        ("050413d97368", "mlas/lib/qlgavgpool.cpp"),
+        ("009855cfa44f", "providers/cpu/quantization/qlinearconv.cc"),
+        ("07be093d9427", "optimizer/qdq_transformer/qdq_s8_to_u8.cc"),
+    )
+)
+
+
+def wrapping(layer: Layer) -> Kernel:
+    """Its kernels wherever nothing saturates."""
+    if max(layer.input.bits, layer.weight.bits) > 8:
+        return Kernel(None)
+    return Kernel(Register(32), (Correction(),) * _is_symmetric_conv(layer))
+
+
+def with_vnni(layer: Layer) -> Kernel:
+    if _is_symmetric_conv(layer):
+        return Kernel(Register(32), (SaturatingRawProducts(), Correction()))
+    return Kernel(Register(32), (FirstBlock(),)) if _is_packed_product(layer) else wrapping(layer)
+
+
+def with_avx2(layer: Layer) -> Kernel:
+    # The left matrix is the unsigned side, and ConvInteger puts its filter there.
+    if layer.swapped or layer.site.op == "ConvInteger":
+        paired, order = layer.kernel_types == ("int8", "uint8"), pair_orders.tap_fastest
+    else:
+        paired = layer.kernel_types == ("uint8", "int8") and not layer.one_filter_a_group
+        order = pair_orders.channel_fastest
+    kernel = wrapping(layer)
+    return kernel._replace(before=(SaturatingPairs(order),) * paired + kernel.before)
+
+
+def _is_symmetric_conv(layer: Layer) -> bool:
+    """Whether a layer can take the kernel that keeps one register over the whole filter."""
+    return (
+        layer.form == "conv"
+        and layer.site.op != "ConvInteger"
+        and layer.kernel_types == ("uint8", "int8")
+        and layer.weight.zero_points == (0, 0)
+        and layer.weights is not None
+        and layer.weights.shape[-1] % 4 == 0
+        and layer.channels >= 16
+        and layer.window is not None
+        and layer.window.groups == 1
+    )
+
+
+def _is_packed_product(layer: Layer) -> bool:
+    """Whether a layer can take the uint8 by int8 matrix kernel, with its weights added up ahead."""
+    return (
+        layer.terms > SAFE_TERMS  # a shorter row is not worth a pass over its weights
+        and layer.kernel_types == ("uint8", "int8")
+        and layer.weights is not None
+        and layer.weight.zero_point is not None
+        and not (layer.swapped or layer.site.op == "ConvInteger" or layer.one_filter_a_group)
+    )
+
+
+AVX2 = Target(
+    "onnxruntime-avx2",
+    "ONNX Runtime on x86 with AVX2 and no VNNI. Each pair of uint8 by int8 products "
+    "saturates at 16 bits, also in int8 QDQ graphs, which it turns into uint8. The 32-bit "
+    "total wraps.",
+    ("onnx",),
+    with_avx2,
+    SOURCES,
+    fusion.layers,
+)
+VNNI = Target(
+    "onnxruntime",
+    "ONNX Runtime with a full 32-bit path, as on x86 with VNNI. The total wraps, except "
+    "that the symmetric convolution saturates its raw products, and the matrix product "
+    "its first 384, added to the wrapped correction. 16-bit QDQ operators run in floating "
+    "point. The kernels for Arm, AMX and AVX-VNNI-INT8 were not read.",
+    ("onnx",),
+    with_vnni,
+    SOURCES,
+    fusion.layers,
+)

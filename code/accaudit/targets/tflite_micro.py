@@ -1,0 +1,55 @@
+"""TFLite Micro, whose portable kernels LiteRT shares."""
+
+from accaudit.graph import Layer
+from accaudit.steps import Kernel, Register, rescales
+from accaudit.steps.partial_sums import Products, RawProducts, Rounding
+from accaudit.targets.target import Source, Target
+
+SOURCE = Source(
+    "tensorflow/tflite-micro",
+    "90b983c2b3f1",
+    (
+        "tensorflow/lite/kernels/internal/{common,quantization_util}.cc",
+        "tensorflow/lite/kernels/internal/reference/integer_ops/{conv,depthwise_conv,pooling}.h",
+        "tensorflow/lite/kernels/internal/reference/integer_ops/{fully_connected,transpose_conv}.h",
+        "tensorflow/lite/kernels/internal/reference/{batch_matmul,reduce,softmax}.h",
+        "tensorflow/lite/micro/kernels/{conv,fully_connected,svdf_common,lstm_eval}.cc",
+    ),
+)
+
+
+def is_hybrid(layer: Layer) -> bool:
+    return layer.input.zero_point is None
+
+
+def narrow(layer: Layer) -> Kernel:
+    """The 32-bit product, with the bias added last."""
+    sixteen_by_eight = layer.input.bits == 16 and layer.weight.bits <= 8
+    twin = sixteen_by_eight and layer.form != "recurrent" and layer.weights is not None
+    return Kernel(Register(32, has_wide_twin=twin), (Products(),), rescales.ShiftFirst())
+
+
+def portable(layer: Layer) -> Kernel:
+    if layer.form == "softmax":
+        return Kernel(Register(32))
+    if layer.form == "pool":
+        return Kernel(Register(32), (Rounding(),))
+    if layer.form == "reduce":
+        return Kernel(Register(32), (RawProducts(),), rescales.ShiftFirst())
+    if layer.input.bits == 16 and layer.declared_bits != 32:
+        return Kernel(Register(64), (Products(),), rescales.Wide())
+    return narrow(layer)
+
+
+def kernel(layer: Layer) -> Kernel | None:
+    return None if is_hybrid(layer) or layer.input.type == "uint8" else portable(layer)
+
+
+TARGET = Target(
+    "tflite-micro",
+    "TFLite Micro's reference kernels: as litert, with a fixed-point softmax. It runs "
+    "neither uint8 nor hybrid layers.",
+    ("tflite",),
+    kernel,
+    (SOURCE,),
+)
