@@ -4,12 +4,14 @@ import argparse
 import json
 import signal
 import sys
+import traceback
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar, get_args
 
 import accaudit
 from accaudit.errors import InputError, ModelError, NoWitness, RuntimeRefusal
+from accaudit.formats.files import is_among
 from accaudit.proof.report import SCHEMA, Report
 from accaudit.steps.step import Kind
 from accaudit.targets import TARGETS, choose
@@ -33,7 +35,15 @@ Command = Callable[[argparse.Namespace], int]
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(STATUS["error"], f"{self.prog}: {printable(message)}\n")
+        _say(f"{self.prog}: {printable(message)}\n")
+        self.exit(STATUS["error"])
+
+    def print_help(self, file: Any = None) -> None:
+        _show(self.format_help().rstrip())
+
+
+class _OutputLost(Exception):
+    """Standard output takes no more."""
 
 
 class _Refused(Exception):
@@ -41,25 +51,34 @@ class _Refused(Exception):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
     try:
-        status: int = options.run(options)
-        sys.stdout.flush()
+        options = _parser().parse_args(arguments)
+        return _run(options)
+    except _OutputLost as cause:
+        # Python would try the stream again at exit, and replace the status.
+        sys.stdout = None
+        return _complain(str(cause)) if cause.args else STATUS["error"]
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except Exception:  # Python's own status for this is 1, which here means unsafe
+        _say(traceback.format_exc())
+        return _complain("this is a bug in accaudit: please report it with the lines above")
+
+
+def _run(options: argparse.Namespace) -> int:
+    try:
+        return int(options.run(options))
     except (_Refused, InputError) as cause:
         return _complain(str(cause))
     except (ModelError, NoWitness, RuntimeRefusal) as cause:
         return _refuse(options.model, cause, options)
+    except MemoryError:
+        return _complain("there is not enough memory for this model")
     except ModuleNotFoundError as cause:
         if (module := (cause.name or "").partition(".")[0]) not in _PACKAGES:
             raise
         remedy = f"run `pip install {_PACKAGES[module]}`, or reinstall with the `runtimes` extra"
         return _complain(f"this needs {module}: {remedy}")
-    except BrokenPipeError:
-        sys.stdout = None  # the reader left, so there is nothing to flush at exit
-        return STATUS["error"]
-    except KeyboardInterrupt:
-        return 128 + signal.SIGINT
-    return status
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -145,6 +164,11 @@ def _check(options: argparse.Namespace) -> int:
     if options.html and reports:
         from accaudit.views import page
 
+        _protect(options.html, (file for report in reports for file in report.files))
+        # The data files of a model that could not be read are not known.
+        is_page = options.html.suffix.lower() in (".htm", ".html")
+        if "error" in outcomes and not is_page and options.html.is_file():
+            raise _Refused(f"--html would overwrite {options.html}, which a model may need")
         _write(options.html, page.render(reports))
     return next(status for outcome, status in STATUS.items() if outcome in outcomes)
 
@@ -187,6 +211,7 @@ def _observe(options: argparse.Namespace) -> int:
     )
     _present(options, result, render(result))
     if options.html:
+        _protect(options.html, result.report.files)
         _write(options.html, render_page(result))
     return STATUS[result.verdict]
 
@@ -200,10 +225,14 @@ def _vet(options: argparse.Namespace, read: list[str]) -> None:
     if page := getattr(options, "html", None):
         if page.suffix.lower() in (".tflite", ".onnx", ".npy", ".npz"):
             raise _Refused(f"--html takes the page to write, but {page} names a model or an array")
-        if page.resolve() in [Path(path).resolve() for path in read]:
-            raise _Refused(f"--html would overwrite {page}, which this command reads")
+        _protect(page, map(Path, read))
         if not page.parent.is_dir():
             raise _Refused(f"cannot write {page}: there is no folder {page.parent}")
+
+
+def _protect(page: Path, read: Iterable[Path]) -> None:
+    if is_among(page, read):
+        raise _Refused(f"--html would overwrite {page}, which this command reads")
 
 
 def _write(path: Path, page: str) -> None:
@@ -214,7 +243,7 @@ def _write(path: Path, page: str) -> None:
 
 
 def _progress(doing: str, unit: str) -> Callable[[Iterable[T]], Iterable[T]]:
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         return iter
     from tqdm import tqdm  # slow to import, and of no use in a pipe
 
@@ -226,9 +255,16 @@ def _present(options: argparse.Namespace, result: Any, text: str) -> None:
 
 
 def _show(text: str) -> None:
+    if sys.stdout is None:
+        raise _OutputLost("cannot print the result: standard output is closed")
     # A layer's name may hold characters that this terminal's encoding lacks.
     encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:
+        raise _OutputLost from None  # the reader left, and wants to hear no more
+    except OSError as cause:
+        raise _OutputLost(f"cannot print the result: {cause.strerror}") from None
 
 
 def _refuse(path: str, cause: Exception, options: argparse.Namespace) -> int:
@@ -239,5 +275,13 @@ def _refuse(path: str, cause: Exception, options: argparse.Namespace) -> int:
 
 
 def _complain(message: str) -> int:
-    print(f"accaudit: {printable(message)}", file=sys.stderr)
+    _say(f"accaudit: {printable(message)}\n")
     return STATUS["error"]
+
+
+def _say(text: str) -> None:
+    try:
+        if sys.stderr:
+            print(text, end="", file=sys.stderr, flush=True)
+    except OSError:
+        sys.stderr = None  # the status still tells

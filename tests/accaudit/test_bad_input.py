@@ -117,7 +117,8 @@ def test_external_data_must_be_whole_and_inside_the_folder(tmp_path):
         ({"location": tmp_path / "outside"}, "outside the model's folder"),
         ({"location": "link"}, "outside the model's folder"),
         ({"location": "inside", "length": 2**40}, "truncated"),
-        ({"location": "inside", "offset": 1}, "declares 12 bytes, but has 11"),
+        ({"location": "inside", "offset": 1}, "declares 12 bytes where 11 remain"),
+        ({"location": "inside", "length": 11}, "declares 12 bytes, but has 11"),
         ({"location": "inside", "offset": "soon"}, "soon"),
     ]:
         with pytest.raises(ModelError, match=cause):

@@ -23,7 +23,7 @@ OF_W = (3, -5 * 255, 64 * 255)  # with uint8 inputs and zero point 0
 
 def test_every_listed_operator_exists():
     known = {schema.name for schema in (*onnx.defs.get_all_schemas(), *get_all_operator_schema())}
-    assert known >= onnx_schema.WITHOUT_SUM | onnx_schema.OTHER_SUMS
+    assert known >= onnx_schema.KNOWN
 
 
 @pytest.mark.parametrize("input_type", ["uint8", "int8"])
@@ -230,10 +230,9 @@ def test_a_windowed_pool(audit):
         (node("Relu", "f", "o", domain="example.custom"), "example.custom"),
         (node("NotYetInvented", "f", "o"), "not known"),
         (node("MatMul", "y y", "o"), "integers"),
-        (node("ReduceSum", "y", "o"), "integers"),
-        (node("Add", "y y", "o"), "not a stored bias"),
-        (node("MatMulNBits", "f w", "o", accuracy_level=4), "blocks"),
-        (node("MatMul", "f e", "o"), "only its weights"),
+        (node("Pow", "y y", "o"), "integers"),
+        (node("Einsum", "y", "o", equation="ij->i"), "integers"),
+        (node("MatMulNBits", "f w", "o", accuracy_level=4, bits=3), "width"),
         (node("MatMul", "d blocked", "o"), "blocks"),
         (node("MatMul", "d along", "o"), "summed axis"),
         (node("ReduceSum", "f", "o"), None),

@@ -95,6 +95,18 @@ def test_a_shorter_sum(audit):
     assert [audit(summed(n), bits=17).verdict for n in (most, most + 1)] == ["safe", "unsafe"]
 
 
+@pytest.mark.parametrize(("type_", "verdict"), [("int32", "unsafe"), ("int64", "safe")])
+def test_wider_arithmetic(audit, type_, verdict):
+    to = onnx.helper.np_dtype_to_tensor_dtype(np.dtype(type_))
+    nodes = [node("MatMulInteger", "x w", "p"), node("Cast", "p", "c", to=to), node("Add", "c b")]
+    stored = {"w": np.uint8([[1]]), "b": np.array(2**31 - 2, type_)}
+    built = model(nodes, ("uint8", (1, 1)), type_, **stored)
+    assert (report := audit(built)).verdict == verdict
+    assert all(finding.repair == remedies.WidenArithmetic() for finding in report.findings)
+    right = run_onnxruntime(built.SerializeToString(), np.uint8([[9]])).item() == 2**31 + 7
+    assert right == (verdict == "safe")
+
+
 def test_a_wider_register(audit):
     assert remedy(audit(summed(1), bits=8), remedies.WidenRegister).amount == 8
     assert audit(summed(1), bits=9).verdict == "safe"

@@ -36,7 +36,9 @@ def dense(weights, source, bias=0, multiplier=2.0**-25, output=("int8", 0)):
     weights = np.array(weights, np.int8, ndmin=2)
     result = operand(*output, scale=1 / multiplier)
     biases = np.resize(np.int64(bias), len(weights))
-    return Layer(SITE, "dense", weights.shape[1], source, operand("int8"), weights, biases, result)
+    return Layer(
+        SITE, "dense", weights.shape[1], source, operand("int8"), weights, biases, output=result
+    )
 
 
 def run(kernel, layer, *inputs):

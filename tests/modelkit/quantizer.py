@@ -9,7 +9,7 @@ from modelkit.onnx import model, node
 
 class Samples(quantization.CalibrationDataReader):
     def __init__(self, samples):
-        self.feeds = ({"x": sample} for sample in samples)
+        self.feeds = (sample if isinstance(sample, dict) else {"x": sample} for sample in samples)
 
     def get_next(self):
         return next(self.feeds, None)

@@ -21,6 +21,7 @@ class Tensor:
     name: str = ""
     variable: bool = False
     signature: tuple[int, ...] | None = None
+    is_input: bool = False  # although it has data
 
 
 @dataclass
@@ -91,7 +92,9 @@ def _subgraph(ops: list[Op], model: Any) -> Any:
         )
     return schema.SubGraphT(
         tensors=[_tensor(tensor, model.buffers) for tensor in numbers],
-        inputs=[n for t, n in numbers.items() if not (t.data or t.variable or t in made)],
+        inputs=[
+            n for t, n in numbers.items() if t.is_input or not (t.data or t.variable or t in made)
+        ],
         outputs=[numbers[ops[-1].outputs[0]]],
         operators=operators,
     )

@@ -2,16 +2,20 @@
 
 import os
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from accaudit.errors import NotUnderstood
+from accaudit.evidence.batches import is_batch
 from accaudit.evidence.runtimes import Backend, Processor, Runtime, processor, runtimes_for
 from accaudit.evidence.runtimes.runtime import Probe, refusals
 from accaudit.evidence.samples import Feed, Samples
 from accaudit.evidence.tallies import LayerObservation, MovedOutputs, Tally
-from accaudit.graph import Array, Layer, Unchecked
+from accaudit.formats import Model
+from accaudit.graph import Array, Layer, Site, Unchecked, Value
 from accaudit.proof.audit import audit, load
 from accaudit.proof.report import SCHEMA, Report
 from accaudit.steps import Kernel
@@ -101,7 +105,7 @@ def observe(
     layers = [next(iter(kernels)) for kernels in plans.values() if kernels]
     reasons |= {layer.site: why for layer in layers if (why := _obstacle(layer))}
     layers = [layer for layer in layers if layer.site not in reasons]
-    feeds = [Feed.of(value, model.format.input_codes(value)) for value in model.graph.inputs]
+    feeds = [_feed(model, value, {layer.site for layer in layers}) for value in model.graph.inputs]
     samples, tallies = Samples([Path(file) for file in files], feeds), []
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         with refusals(runtime):
@@ -120,6 +124,13 @@ def observe(
     gaps = [Unchecked(site, reasons[site]) for site in sorted(reasons)]
     where = runtime.name, library, processor()
     return Observation(report, *where, len(samples), results, gaps, samples.notes())
+
+
+def _feed(model: Model, value: Value, observed: set[Site]) -> Feed:
+    codes = None
+    with suppress(NotUnderstood):
+        codes = model.format.input_codes(value)
+    return Feed.of(value, codes, is_batch(model, value, observed))
 
 
 def _run(
@@ -141,10 +152,12 @@ def _obstacle(layer: Layer) -> str | None:
     source = layer.input
     if layer.site.subgraph:
         return "it is inside a loop, a branch or another subgraph"
-    if layer.form in ("recurrent", "softmax") or (
+    if layer.form in ("recurrent", "softmax", "blocks") or (
         layer.weight.value.quantization and source.value.is_float
     ):
         return "the codes that it adds exist only inside its kernel"
+    if layer.addend:
+        return "it adds a value that is computed at run time"
     if source.bits < 8 or source.zero_point is not None and len(source.zero_point) > 1:
         return "its input has codes narrower than a byte, or more than one zero point"
     if layer.form not in ("matmul", "pool", "reduce") and (

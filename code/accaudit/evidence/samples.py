@@ -1,20 +1,15 @@
 """The user's .npy and .npz files, one run of the model at a time."""
 
 import math
-import shutil
-import zipfile
-import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.lib import format as npy
 
 from accaudit.errors import InputError
+from accaudit.evidence.array_files import StoredArray, arrays_in
 from accaudit.graph import CODES, Array, Operand, Shape, Value
 
 _MUCH_CLIPPED = 0.1  # calibration clips a few values, and missing preprocessing clips many
@@ -27,9 +22,10 @@ class Feed(NamedTuple):
     type: np.dtype[Any]
     shape: Shape | None
     codes: Operand | None = None  # its quantization, or that of the operator that first takes it
+    may_be_cut: bool = True  # whether an array is sure to be a batch if it has the same axes
 
     @classmethod
-    def of(cls, value: Value, codes: Operand | None) -> "Feed":
+    def of(cls, value: Value, codes: Operand | None, is_batch: bool) -> "Feed":
         if value.type not in np.sctypeDict:
             raise InputError(f"the input '{value.name}' has a type that NumPy files cannot hold")
         fixed = (
@@ -38,7 +34,13 @@ class Feed(NamedTuple):
             and codes.scale is not None
             and len(codes.scale) == 1
         )
-        return cls(value.name, np.dtype(value.type), value.shape, codes if fixed else None)
+        return cls(
+            value.name,
+            np.dtype(value.type),
+            value.shape,
+            codes if fixed else None,
+            is_batch or (value.shape or (0,))[0] is not None,
+        )
 
     def accepts(self, type_: np.dtype[Any]) -> bool:
         if type_.kind == "f":
@@ -81,32 +83,21 @@ class Feed(NamedTuple):
 
 
 class _Source(NamedTuple):
-    """An array whose header suits its feed, and whose data is not read yet."""
+    """An array that suits its feed."""
 
-    path: Path
-    member: str | None
+    array: StoredArray
     feed: Feed
     runs: int
     shape: tuple[int, ...]  # of one run
 
     def read(self, clipped: Counter[str]) -> Iterator[Array]:
-        with _open(self.path, self.member) as file, ExitStack() as stack:
-            shape, fortran, type_ = _header(file)
-            if fortran:  # a sample's values are then scattered over the whole array
-                copy = stack.enter_context(TemporaryFile())
-                shutil.copyfileobj(file, copy)
-                copy.flush()
-                flat = np.memmap(copy, type_, "r", shape=shape, order="F").flat
-            count = math.prod(self.shape)
-            for run in range(self.runs):
-                if fortran:
-                    values = flat[run * count : (run + 1) * count]
-                elif len(data := file.read(count * type_.itemsize)) == count * type_.itemsize:
-                    values = np.frombuffer(data, type_)
-                else:
-                    raise InputError("the file is truncated")
-                clipped[self.feed.name] += self.feed.count_clipped(values)
-                yield self.feed.convert(values.reshape(self.shape))
+        for values in self.array.pieces(self.runs):
+            clipped[self.feed.name] += self.feed.count_clipped(values)
+            try:
+                converted = self.feed.convert(values.reshape(self.shape))
+            except InputError as cause:
+                raise InputError(f"{self.array}: {cause}") from None
+            yield converted
 
 
 class Samples:
@@ -142,42 +133,51 @@ class Samples:
 
 def _groups(path: Path, feeds: list[Feed], left_out: list[str]) -> list[list[_Source]]:
     """With one input, each array that fits holds samples. With more, each has its input's name."""
-    members: Sequence[str | None] = [None]
-    with _open(path, None) as file:
-        if file.read(2) == b"PK":
-            members = zipfile.ZipFile(file).namelist()
+    arrays = arrays_in(path)
     if len(feeds) == 1:
-        groups, misfits = [], []
-        for member in members:
-            try:
-                groups.append([_source(path, member, feeds[0])])
-            except InputError as cause:  # labels are often saved beside their samples
-                misfits.append(str(cause))
-        if misfits and not groups:
+        misfits = [cause for array in arrays if (cause := _misfit(array, feeds[0]))]
+        fitting = [array for array in arrays if not _misfit(array, feeds[0])]
+        if misfits and not fitting:
             raise InputError(misfits[0])
-        left_out += misfits
-        return groups
-    if missing := [feed.name for feed in feeds if f"{feed.name}.npy" not in members]:
-        raise InputError(
-            f"{path} has no array named '{missing[0]}': the model needs a .npz file with one "
-            f"array for each input, where {'; '.join(map(str, feeds))}"
-        )
-    group = [_source(path, f"{feed.name}.npy", feed) for feed in feeds]
+        left_out += misfits  # labels are often saved beside their samples
+        return [[_source(array, feeds[0])] for array in fitting]
+    group = []
+    for feed in feeds:
+        if len(named := [array for array in arrays if array.name == feed.name]) != 1:
+            count, wanted = "more than one" if named else "no", "; ".join(map(str, feeds))
+            raise InputError(
+                f"{path} has {count} array named '{feed.name}': the model needs a .npz file with "
+                f"one array for each input, where {wanted}"
+            )
+        group.append(_source(named[0], feed))
     if len({source.runs for source in group}) > 1:
         counts = ", ".join(f"{source.runs:,} in '{source.feed.name}'" for source in group)
         raise InputError(f"{path}: its arrays differ in their number of samples: {counts}")
     return [group]
 
 
-def _source(path: Path, member: str | None, feed: Feed) -> _Source:
-    with _open(path, member) as file:
-        shape, _, type_ = _header(file)
-        split = _split(shape, feed.shape)
-        if split is None or not feed.accepts(type_):
-            batch = ", or a batch of them" * (feed.shape is not None)
-            hint = _layout_hint(shape, feed) if split is None else ""
-            raise InputError(f"it is {type_} of shape {shape}, but the input {feed}{batch}{hint}")
-        return _Source(path, member, feed, *split)
+def _misfit(array: StoredArray, feed: Feed) -> str:
+    """Why the array does not suit the input, if it does not."""
+    split = _split(array.shape, feed.shape)
+    if split and feed.accepts(array.type):
+        return ""
+    batch, hint = (
+        ", or a batch of them" * (feed.shape is not None),
+        "" if split else _layout_hint(array.shape, feed),
+    )
+    return f"{array}: it is {array.type} of shape {array.shape}, but the input {feed}{batch}{hint}"
+
+
+def _source(array: StoredArray, feed: Feed) -> _Source:
+    if (cause := _misfit(array, feed)) or not (split := _split(array.shape, feed.shape)):
+        raise InputError(cause)
+    if split[0] > 1 and len(split[1]) == len(array.shape) and not feed.may_be_cut:
+        raise InputError(
+            f"{array}: its shape {array.shape} is ambiguous, since the open first axis of "
+            f"'{feed.name}' may be a batch or part of one sample, such as its time. Save x[None] "
+            f"if this is one sample, or x[:, None] if it is {split[0]:,}"
+        )
+    return _Source(array, feed, *split)
 
 
 def _layout_hint(shape: tuple[int, ...], feed: Feed) -> str:
@@ -207,28 +207,3 @@ def _split(shape: tuple[int, ...], wanted: Shape | None) -> tuple[int, tuple[int
         if len(each) == len(wanted) and all(size and n in (size, None) for size, n in sizes):
             return runs, each
     return None
-
-
-def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    try:
-        old = npy.read_magic(file) == (1, 0)
-        return (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(file)
-    except ValueError:
-        raise InputError("it is not a NumPy array: write it with numpy.save or savez") from None
-
-
-def _label(path: Path, member: str | None) -> str:
-    return f"{path}, array '{member.removesuffix('.npy')}'" if member else str(path)
-
-
-@contextmanager
-def _open(path: Path, member: str | None) -> Iterator[IO[bytes]]:
-    """Whatever goes wrong while the file is open is reported with its name."""
-    try:
-        with ExitStack() as stack:
-            file: IO[bytes] = stack.enter_context(path.open("rb"))
-            yield stack.enter_context(zipfile.ZipFile(file).open(member)) if member else file
-    except OSError as cause:
-        raise InputError(f"{_label(path, member)}: cannot read it: {cause.strerror}") from None
-    except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as cause:
-        raise InputError(f"{_label(path, member)}: {cause}") from None

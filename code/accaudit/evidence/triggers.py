@@ -26,7 +26,9 @@ def find_trigger(
     assert kernel.register is not None
     limits = signed_range(kernel.register.bits)
     for pinned, codes in step.triggers(simulator, usable):
-        start = np.where(pinned, codes, layer.input.zero_points.lo)
+        start = np.where(
+            pinned, codes, np.where(usable, layer.input.quietest, layer.input.zero_points.lo)
+        )
         search = _Search(simulator, start, usable & ~pinned)
         first, errors = search.attempt(kernel, step.kind, _sweep(search.reach, limits))
         # A small error shows only if the two sums lie on either side of a rounding or a limit.

@@ -13,6 +13,7 @@ import numpy as np
 from accaudit.errors import NoWitness
 from accaudit.evidence.triggers import Trigger, find_trigger
 from accaudit.formats import Model
+from accaudit.formats.files import is_among
 from accaudit.graph import (
     Array,
     Bounds,
@@ -63,8 +64,8 @@ class Witness:
         names = (f"layer.{self.source.format.NAME}", "input.npy", "expected.npy", "witness.h")
         paths = [Path(folder, name) for name in names]
         for path in paths:
-            if path.exists() and path.samefile(self.source.name):
-                raise FileExistsError(f"{path} is the model itself: choose another folder")
+            if is_among(path, self.source.graph.files):
+                raise FileExistsError(f"{path} is part of the model: choose another folder")
             if os.path.lexists(path) and not overwrite:
                 raise FileExistsError(f"{path} exists: choose another folder, or pass --force")
         model, text = self.model(), header(self, names[0])
@@ -146,6 +147,8 @@ def _vet(planned: Plan, what: str) -> None:
     for layer in planned.kernels:
         if layer.weights is None or layer.form not in ("conv", "depthwise", "transposed", "dense"):
             raise NoWitness(f"{what} is not a convolution or a dense layer with stored weights")
+        if layer.addend:
+            raise NoWitness(f"the bias of {what} is computed at run time")
         if layer.weight.zero_point is None:
             raise NoWitness(f"the weights of {what} have no fixed zero point")
         if layer.weight.value.quantization and layer.multiplier is None:
@@ -224,7 +227,7 @@ def _build(model: Model, kind: Kind, case: _Case) -> Witness:
     sizes, places = _sizes(layer), _places(layer)[position]
     taps = case.trigger.codes.reshape(len(places), -1)
     type_ = array_type(layer.input.type)
-    codes = np.full((groups, taps.shape[1], math.prod(sizes)), layer.input.zero_points.lo, type_)
+    codes = np.full((groups, taps.shape[1], math.prod(sizes)), layer.input.quietest, type_)
     codes[channel // (layer.channels // groups)][:, places[places >= 0]] = taps[places >= 0].T
 
     def tensor(values: Array, shape: list[int]) -> Array:

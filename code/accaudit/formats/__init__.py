@@ -24,8 +24,14 @@ class Format(Protocol):
     def layers(self, node: Node, /) -> Iterator[Layer]:
         """The node's integer sums. It raises `NotUnderstood` if there may be others."""
 
+    def adds_floats(self, node: Node, /) -> bool:
+        """Whether a node that has no integer sum has a long one in floating point."""
+
     def input_codes(self, value: Value, /) -> Operand | None:
         """The quantization of a model's input, or the one that it is given as it enters."""
+
+    def keeps_samples_apart(self, node: Node, value: Value, /) -> bool:
+        """Whether the node is sure to mix no values along the first axis of this input."""
 
     def cut(self, graph: Graph, layer: Layer, source: Array, result: Array, /) -> bytes:
         """One layer as a file, between tensors like these."""

@@ -3,6 +3,7 @@
 import math
 import mmap
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,9 @@ from accaudit.errors import ModelError, NotUnderstood
 from accaudit.graph import Array
 
 MOST_AXES = 16
-_BITS = (
+BITS = (
     {f"{sign}int{bits}": bits for sign in ("", "u") for bits in (2, 4, 8, 16, 32, 64)}
-    | {f"float{bits}": bits for bits in (16, 32, 64)}
+    | {f"float{bits}": bits for bits in (16, 32, 64)} | {"bool": 8}
 )  # fmt: skip
 
 
@@ -30,6 +31,11 @@ def map_file(path: Path) -> memoryview:
         raise ModelError(f"cannot read the file: {cause.strerror}") from None
 
 
+def is_among(path: Path, files: Iterable[Path]) -> bool:
+    """Whether writing to the path would change one of the files, under whatever name or link."""
+    return path.exists() and any(file.exists() and path.samefile(file) for file in files)
+
+
 def section(data: memoryview, start: int, size: int) -> memoryview:
     if min(start, size) < 0 or start + size > len(data):
         raise ModelError(
@@ -39,20 +45,28 @@ def section(data: memoryview, start: int, size: int) -> memoryview:
     return data[start : start + size]
 
 
-def check_size(name: str, type_: str, shape: tuple[int, ...], available: int) -> None:
-    """Refuse a tensor whose shape asks for more than its bytes."""
+def byte_size(name: str, type_: str, shape: tuple[int, ...]) -> int:
+    """The bytes that a tensor needs, or 0 for a type that is never read."""
     if len(shape) > MOST_AXES or min(shape, default=0) < 0:
         raise ModelError(f"tensor '{name}' has a negative size or more than {MOST_AXES} axes")
-    needed = (math.prod(shape) * _BITS.get(type_, 0) + 7) // 8
-    if needed > available:
+    return (math.prod(shape) * BITS.get(type_, 0) + 7) // 8
+
+
+def check_size(name: str, type_: str, shape: tuple[int, ...], available: int) -> None:
+    """Runtimes differ on a tensor with more bytes than its shape takes, so that is refused too."""
+    if (needed := byte_size(name, type_, shape)) != available and type_ in BITS:
         raise ModelError(f"tensor '{name}' declares {needed:,} bytes, but has {available:,}")
+
+
+def unreadable(how: str) -> Array:
+    raise NotUnderstood(f"its weights are stored {how}")
 
 
 def as_array(data: memoryview, type_: str, shape: tuple[int, ...]) -> Array:
     """The values of a tensor whose size was checked. Only sub-byte codes are copied."""
-    if type_ not in _BITS:
+    if type_ not in BITS:
         raise NotUnderstood(f"it has a constant of type {type_}")
-    bits, count = _BITS[type_], math.prod(shape)
+    bits, count = BITS[type_], math.prod(shape)
     if count == 0:
         raise NotUnderstood("it has an empty constant")
     if bits >= 8:

@@ -29,11 +29,16 @@ class Bounds:
             ZERO if layer.bias is None else layer.bias,
             (layer.input.type, layer.weight.type),
         )
+        addend = layer.addend or Intervals(ZERO, ZERO)
         product = math.prod(CODES[type_].hi - CODES[type_].lo for type_ in types)
         #: No value on the way to the sum is larger than this. The 1 is for a pool's rounding.
-        self.ceiling = layer.terms * (product + 1) + magnitude(bias)
+        self.ceiling = layer.terms * (product + 1) + magnitude(bias) + max(map(magnitude, addend))
         self._type = exact_type(self.ceiling)
         self.bias = np.broadcast_to(bias.astype(self._type), layer.channels)
+        #: What the sum starts from or ends with.
+        self.start = Intervals(self.bias, self.bias)
+        if layer.addend:
+            self.start = self.start.plus(*(end.astype(self._type) for end in addend))
         #: Empty if some output uses the whole filter.
         self.tap_sets = tap_sets(layer.window) if layer.window and layer.weights is not None else []
 
@@ -136,4 +141,4 @@ class Bounds:
 
     def _with_bias(self, sums: WeightSums) -> Intervals:
         # A tap that meets padding adds zero.
-        return self._reach(sums, self._inputs(or_zero=self._may_pad)).plus(self.bias, self.bias)
+        return self._reach(sums, self._inputs(or_zero=self._may_pad)).plus(*self.start)

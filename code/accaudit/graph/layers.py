@@ -10,6 +10,7 @@ import numpy as np
 from accaudit.errors import ModelError, NotUnderstood
 from accaudit.graph.nodes import Array, Shape, Site
 from accaudit.graph.operands import CODES, ONES, Operand
+from accaudit.graph.reductions import Intervals
 from accaudit.graph.windows import Window
 
 Form = Literal[
@@ -22,6 +23,8 @@ Form = Literal[
     "pool",
     "reduce",
     "softmax",
+    "blocks",  # one block of a product whose blocks are added in floating point
+    "arithmetic",  # a node that adds or multiplies integers, all of which `addend` bounds
 ]
 
 
@@ -37,6 +40,7 @@ class Layer:
     # Raw codes as (channels, *taps, input channels), or None if known only by their type.
     weights: Array | None = None
     bias: Array | None = None
+    addend: Intervals | None = None  # a further term, known only by its range
     output: Operand | None = None  # None if the sum leaves as an integer or a float
     window: Window | None = None
     part: str = ""  # which product, in an operator that has several
@@ -44,6 +48,7 @@ class Layer:
     divisor: int = 1  # the count by which a mean divides
     centred: bool = True  # False if the operator adds its codes as they are
     declared_bits: int | None = None  # the register that the file asks for
+    declared_type: str = ""  # that of the result, if the file fixes it on every target
     swapped: bool = False  # True if the weights are the left matrix of a product
     axes: tuple[int, ...] = (-1,)  # the input's summed axes; with a window, its channel axis
     weight_axis: int = -1  # the summed axis of a matrix of weights, as the file holds it

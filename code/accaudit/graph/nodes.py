@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -29,17 +30,35 @@ class Quantization(NamedTuple):
     axis: int | None  # along which they vary, or None if they follow no single axis
 
 
+class Origin(IntEnum):
+    """What a value depends on. A node's results take the greatest of its inputs'."""
+
+    FILE = 0  # constants and shapes alone, so a runtime may work it out as it loads
+    DEQUANTIZED = 1  # stored codes, which a runtime keeps as codes
+    DEFAULT = 2  # a stored value that a caller may replace
+    RUN = 3
+
+
 @dataclass(eq=False, slots=True)
 class Value:
     name: str
     type: str = ""  # empty if unknown
     shape: Shape | None = None
-    load: Callable[[], Array] | None = None  # reads what the file stores, without copying it
+    load: Callable[[], Array] | None = None  # gives its contents, if the file fixes them
     quantization: Quantization | None = None  # in a format that keeps it with the value
-    number: int = -1  # its place in the file's list, in a format whose names may repeat
+    number: int = -1  # shared only by values that are the same, or that a runtime may merge
     producer: "Node | None" = field(default=None, repr=False)
     readers: list["Node"] = field(default_factory=list, repr=False)
-    is_output: bool = False
+    is_output: bool = False  # of the model
+    first_axis: str = ""  # the name that the file gives it
+    # The rest is inferred, in a format whose runtimes rewrite the graph.
+    origin: Origin = Origin.RUN
+    entries: Array | None = None  # the contents of a small constant, with NaN for an open size
+    range: tuple[Array, Array] | None = None
+    is_used: bool = False  # whether the model's outputs are sure to depend on its contents
+    has_twin: bool = False  # whether a second node may compute it
+    follows_codes: bool = False  # whether quantized values can reach it
+    is_quantized: bool = False  # whether they can do so through integers alone
 
     @property
     def is_float(self) -> bool:
@@ -49,6 +68,13 @@ class Value:
         return self.load() if self.load else None
 
 
+class Body(NamedTuple):
+    """The values at the edge of a branch or a loop."""
+
+    inputs: list[Value]
+    outputs: list[Value]
+
+
 @dataclass(eq=False, slots=True)
 class Node:
     site: Site
@@ -56,6 +82,7 @@ class Node:
     outputs: list[Value]
     options: dict[str, Any]
     inputs: list[Value | None] = field(default_factory=list)
+    holder: "Node | None" = field(default=None, repr=False)  # the node in whose body it is
 
     def __post_init__(self) -> None:
         self.outputs = self.outputs or [Value("")]
@@ -70,6 +97,10 @@ class Node:
     @property
     def output(self) -> Value:
         return self.outputs[0]
+
+    @property
+    def bodies(self) -> list[Body]:
+        return [option for option in self.options.values() if isinstance(option, Body)]
 
     def optional(self, number: int | None) -> Value | None:
         return self.inputs[number] if number is not None and number < len(self.inputs) else None
@@ -91,7 +122,7 @@ class Node:
 
 
 class Graph(NamedTuple):
-    nodes: list[Node]  # of every subgraph, in the file's order
+    nodes: list[Node]  # of every subgraph, each in the file's order
     inputs: list[Value]  # those that a run must be given
     data: memoryview  # the file, mapped into memory
     files: set[Path]  # all that it was read from

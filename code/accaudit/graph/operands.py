@@ -59,6 +59,11 @@ class Operand:
         return Interval(self.zero_point.min(), self.zero_point.max())
 
     @property
+    def quietest(self) -> int:
+        """The code nearest to the zero point, among those that occur."""
+        return min(max(self.zero_points.lo, self.codes.lo), self.codes.hi)
+
+    @property
     def kernel_type(self) -> str:
         return self.converted or self.type
 

@@ -51,11 +51,21 @@ def matmul(
 
 
 def either_matmul(
-    site: Site, left: Factor, right: Factor, flips: tuple[int, int], **details: Any
+    site: Site,
+    left: Factor,
+    right: Factor,
+    flips: tuple[int, int],
+    swaps: bool = True,
+    **details: Any,
 ) -> Layer:
     """A product of two matrices, each perhaps transposed, of which either may be the weights."""
     axes = -2 if flips[0] else -1, -1 if flips[1] else -2
-    if right.codes is None and left.codes is not None and details.get("bias") is None:
+    if (
+        right.codes is None
+        and left.codes is not None
+        and swaps
+        and not details.keys() & {"bias", "addend"}
+    ):
         return matmul(site, right, left, axes[::-1], swapped=True, **details)
     return matmul(site, left, right, axes, **details)
 

@@ -2,14 +2,15 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple, get_args
 
 import numpy as np
 
 from accaudit.errors import ModelError
 from accaudit.formats import Model, read_model
-from accaudit.graph import Array, Bounds, Node, Site, Unchecked
-from accaudit.proof.report import Finding, LayerResult, Report
+from accaudit.graph import FLOAT, Array, Bounds, Node, Site, Unchecked
+from accaudit.proof.report import Finding, KernelUse, LayerResult, Report
 from accaudit.steps import Fault, Kernel, Kind
 from accaudit.targets import choose
 from accaudit.targets.target import Plan, Target, plan
@@ -42,8 +43,13 @@ def check(
 
 def audit(model: Model, targets: list[Target], progress: Progress = iter) -> Report:
     report = Report(model.name, model.format.NAME, [target.name for target in targets])
+    report.files.update(model.graph.files)
     for node in progress(model.graph.nodes):
-        _check_node(node.site, plan(model.format, node, targets), report)
+        planned = plan(model.format, node, targets)
+        if planned.kernels or planned.reasons:
+            _check_node(node.site, planned, report)
+        elif model.format.adds_floats(node):
+            report.in_float.append(node.site)
     return report
 
 
@@ -84,17 +90,29 @@ def _check_node(site: Site, planned: Plan, report: Report) -> None:
         report.unchecked.append(Unchecked(site, "; ".join(dict.fromkeys(reasons))))
 
 
-def _result(bounds: Bounds, kernels: Iterable[Kernel]) -> LayerResult:
+def _result(bounds: Bounds, kernels: dict[Kernel, list[str]]) -> LayerResult:
     register = min((kernel.register.bits for kernel in kernels if kernel.register), default=None)
     layer, reachable = bounds.layer, bits_needed(bounds.final.hull())
-    return LayerResult(layer.site, layer.terms, bounds.every_tap.hull(), reachable, register)
+    types = (layer.declared_type,) * 2 if layer.declared_type else layer.kernel_types
+    biased = layer.bias is not None or (layer.addend is not None and not layer.declared_type)
+    uses = [
+        KernelUse(
+            *(types if kernel.register else (FLOAT, FLOAT)), biased and bool(kernel.register), names
+        )
+        for kernel, names in kernels.items()
+    ]
+    return LayerResult(layer.site, layer.terms, bounds.every_tap.hull(), reachable, register, uses)
 
 
 def _merge_results(parts: list[LayerResult]) -> LayerResult:
     tightest = min(parts, key=lambda part: np.inf if part.headroom is None else part.headroom)
     terms = max(part.terms for part in parts)
     interval = span(end for part in parts for end in part.interval)
-    return LayerResult(tightest.site, terms, interval, tightest.reachable_bits, tightest.register)
+    uses: dict[tuple[str, str, bool], list[str]] = {}
+    for use in (use for part in parts for use in part.kernels):
+        uses.setdefault(use[:3], []).extend(use.targets)
+    kernels = [KernelUse(*form, list(dict.fromkeys(names))) for form, names in uses.items()]
+    return replace(tightest, terms=terms, interval=interval, kernels=kernels)
 
 
 def _merge_faults(site: Site, alike: list[_Located], order: list[str]) -> Finding:

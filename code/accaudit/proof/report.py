@@ -1,7 +1,8 @@
 """The result of checking one model."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
 
 from accaudit.graph import Site, Unchecked
 from accaudit.steps import Kind
@@ -15,6 +16,15 @@ SCOPE = (
 )
 
 
+class KernelUse(NamedTuple):
+    """One form in which a sum can reach a kernel of these targets."""
+
+    input: str
+    weights: str
+    bias: bool  # whether one joins the integer sum
+    targets: list[str]
+
+
 @dataclass(frozen=True)
 class LayerResult:
     """The bound on one operator's sums, over all its channels and parts."""
@@ -24,6 +34,7 @@ class LayerResult:
     interval: Interval  # with every tap in use
     reachable_bits: int  # with only the taps that one output can use together
     register: int | None  # the narrowest among the targets; None if all add in floating point
+    kernels: list[KernelUse]
 
     @property
     def bits(self) -> int:
@@ -66,6 +77,8 @@ class Report:
     layers: list[LayerResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
+    in_float: list[Site] = field(default_factory=list)  # sums that the proof does not cover
+    files: set[Path] = field(default_factory=set)  # all that the model was read from
     cannot_run: set[str] = field(default_factory=set)  # targets that lack a kernel for some layer
 
     @property
@@ -94,6 +107,7 @@ class Report:
                 layer.site._asdict()
                 | {"terms": layer.terms, "lo": layer.interval.lo, "hi": layer.interval.hi}
                 | _fields(layer, "bits", "reachable_bits", "register", "headroom")
+                | {"kernels": [use._asdict() for use in layer.kernels]}
                 for layer in self.layers
             ],
             "findings": [
@@ -103,6 +117,7 @@ class Report:
                 for finding in self.findings
             ],
             "unchecked": [item.site._asdict() | {"reason": item.reason} for item in self.unchecked],
+            "in_float": [site._asdict() for site in self.in_float],
         }
 
 

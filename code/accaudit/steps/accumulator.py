@@ -1,12 +1,14 @@
 """The final sum in its register, and the bias that it starts from or ends with."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from accaudit.graph import Array, Bounds, Intervals, Layer, magnitude, output_codes, outputs_differ
 from accaudit.steps import remedies
 from accaudit.steps.simulation import Sums, wrapped
 from accaudit.steps.step import Errors, Fault, Register, Step
-from accmath import INT32, bits_needed, signed_range
+from accmath import INT32, bits_needed
 
 
 class Accumulator(Step):
@@ -15,7 +17,7 @@ class Accumulator(Step):
     kind = "accumulator"
 
     def fault(self, bounds: Bounds, register: Register) -> Fault | None:
-        limits, (lo, hi) = signed_range(register.bits), bounds.final
+        limits, (lo, hi) = register.limits, bounds.final
         if not (channels := bounds.final.outside(limits)).any():
             return None
         # A sum that leaves at one end comes back from the other, so both ends are compared.
@@ -25,10 +27,12 @@ class Accumulator(Step):
         )
         visible = outputs_differ(bounds.layer, exact_and_wrapped) | register.strict
         detail = needs("the sum", bounds.final, channels, register.bits)
+        if not register.signed:
+            detail = f"{detail.partition(':')[0]}, outside uint{register.bits}"
         return Fault(channels, channels & visible, detail, make_room(bounds, channels, register))
 
     def errors(self, sums: Sums, register: Register) -> Errors:
-        limits, values = signed_range(register.bits), sums.values.ravel()
+        limits, values = register.limits, sums.values.ravel()
         if limits.lo <= values.min() and values.max() <= limits.hi:
             return Errors()
         places = np.flatnonzero(Intervals(values, values).outside(limits))
@@ -71,8 +75,12 @@ def saturation_shows(bounds: Bounds, limits: Intervals, below: Array, above: Arr
     They hold the sum that far from the other end of its interval. ``below`` and ``above`` count
     the groups of products that can stop at each limit.
     """
-    layer, (lo, hi) = bounds.layer, bounds.final
-    widest = bounds.every_tap
+    layer = bounds.layer
+    if layer.input.narrowed or layer.weight.narrowed:
+        # The far end must be one at which those products add nothing, as in the whole types.
+        source, weight = (replace(side, narrowed=None) for side in (layer.input, layer.weight))
+        bounds = Bounds(replace(layer, input=source, weight=weight))
+    (lo, hi), widest = bounds.final, bounds.every_tap
     least = np.where(
         limits.hi < 0, widest.lo + above * limits.hi, np.maximum(widest.lo + limits.hi, lo)
     )
@@ -94,7 +102,9 @@ def make_room(
     bounds: Bounds, channels: Array, register: Register, reach: Intervals | None = None
 ) -> remedies.Remedy:
     """How to make the final sum fit, and with it any value on the way that has this ``reach``."""
-    layer, limit = bounds.layer, signed_range(register.bits).hi
+    layer, limit = bounds.layer, register.limits.hi
+    if layer.addend:
+        return remedies.WidenArithmetic()
     if register.has_wide_twin:
         return remedies.WidenBias()
     if (channels & bounds.clipped).any() and register.bits >= 32:

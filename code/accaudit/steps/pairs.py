@@ -14,7 +14,7 @@ from accaudit.steps.accumulator import error_shows, saturation_shows
 from accaudit.steps.pair_orders import Order
 from accaudit.steps.simulation import Simulator, Sums
 from accaudit.steps.step import Errors, Fault, Register, Step
-from accmath import Interval, endpoints
+from accmath import Interval, endpoints, span
 
 PAIR = CODES["int16"]
 
@@ -59,11 +59,11 @@ class Pairs(Step):
     def remedy(self, layer: Layer) -> remedies.Remedy: ...
 
     def fault(self, bounds: Bounds, register: Register) -> Fault | None:
-        layer, (below, above) = bounds.layer, self._counts(bounds)
-        if not (channels := below + above > 0).any():
+        layer, (below, above, either) = bounds.layer, self._counts(bounds)
+        if not (channels := either > 0).any():
             return None
         detail = (
-            f"{int((below + above).sum()):,} of {layer.terms // 2 * layer.channels:,} weight pairs "
+            f"{int(either.sum()):,} of {layer.terms // 2 * layer.channels:,} weight pairs "
             f"can leave 16 bits, where the kernel {self.verb}"
         )
         return Fault(
@@ -117,10 +117,10 @@ class Pairs(Step):
         return RiskyPairs(rows, places[:, bad], partners[rows, :, bad].T.astype(np.int32))
 
     def _counts(self, bounds: Bounds) -> Array:
-        """For each channel, how many pairs can leave 16 bits downwards and upwards."""
+        """For each channel, how many pairs can leave 16 bits downwards, upwards and either way."""
         layer, codes = bounds.layer, _raw_codes(bounds.layer)
         safe, weights = safe_pair_sums(codes), layer.weights
-        low, high = counts = np.zeros((2, layer.channels), np.int64)
+        low, high = np.zeros((2, layer.channels), np.int64)  # pairs whose weights add up too far
         if weights is None:
             low += layer.terms // 2 * (2 * layer.weight.codes.lo < safe.lo)
             high += layer.terms // 2 * (2 * layer.weight.codes.hi > safe.hi)
@@ -131,14 +131,17 @@ class Pairs(Step):
                 sums = np.add(first, second, dtype=np.int16)
                 low[rows] += _count(sums < safe.lo)
                 high[rows] += _count(sums > safe.hi)
-        # A signed input does most harm at its negative end, which turns the direction round.
-        return counts[::-1] if codes.lo < 0 else counts
+        # A negative code turns the direction round.
+        least, most = (np.array(codes) * 2 * end for end in CODES[layer.weight.type])
+        below = low * (least.min() < PAIR.lo) + high * (most.min() < PAIR.lo)
+        above = low * (least.max() > PAIR.hi) + high * (most.max() > PAIR.hi)
+        return np.minimum([below, above, low + high], layer.terms // 2)
 
     def _counts_beside_padding(self, bounds: Bounds) -> Array:
         """No output uses the whole filter, and a tap in padding multiplies the zero point."""
         layer, padding = bounds.layer, bounds.layer.input.raw(bounds.layer.input.zero_points)
         assert layer.weights is not None
-        counts, step = np.zeros((2, layer.channels), np.int64), max(TILE // layer.terms, 1)
+        counts, step = np.zeros((3, layer.channels), np.int64), max(TILE // layer.terms, 1)
         for top in range(0, layer.channels, step):
             pairs = self._risky(layer, slice(top, top + step))
             leaves = np.zeros((2, len(pairs.channels)), bool)
@@ -148,7 +151,7 @@ class Pairs(Step):
                 ends = zip(_raw_codes(layer), padding, strict=True)
                 lo, hi = pairs.reach(*(np.where(meets.flat[pairs.places], *end) for end in ends))
                 leaves |= (lo < PAIR.lo, hi > PAIR.hi)
-            for count, mask in zip(counts, leaves, strict=True):
+            for count, mask in zip(counts, [*leaves, leaves.any(axis=0)], strict=True):
                 np.add.at(count, top + pairs.channels[mask], 1)
         return counts
 
@@ -178,15 +181,14 @@ class SaturatingPairs(Pairs):
 
     def shows(self, bounds: Bounds, below: Array, above: Array) -> Array:
         layer = bounds.layer
-        codes, zero = _raw_codes(layer), layer.weight.zero_point
+        codes, zero = layer.input.raw(CODES[layer.input.type]), layer.weight.zero_point
         # Two unsigned codes must be this large together to reach a limit with int8 weights.
         inputs = (2 * codes.lo or PAIR.hi // CODES["int8"].magnitude, 2 * codes.hi)
         zeros = np.array(layer.weight.zero_points)[:, None] if zero is None else zero[None]
         # The share of the weights' zero point is taken off in full, so a limit has either sign.
         shares = np.concatenate([zeros.astype(np.int64) * total for total in inputs])
         limits = Intervals(PAIR.lo - shares.min(axis=0), PAIR.hi - shares.max(axis=0))
-        # Unsigned weights meet inputs of both signs, so their pairs can leave at either end.
-        return saturation_shows(bounds, limits, below, below if codes.lo < 0 else above)
+        return saturation_shows(bounds, limits, below, above)
 
     def remedy(self, layer: Layer) -> remedies.Remedy:
         signed = layer.weights is not None and layer.weight.type == "int8"
@@ -194,7 +196,9 @@ class SaturatingPairs(Pairs):
 
 
 def _raw_codes(layer: Layer) -> Interval:
-    return layer.input.raw(CODES[layer.input.type])
+    """Those of the input, and of any padding."""
+    source, padded = layer.input, layer.window is not None and layer.window.may_pad
+    return source.raw(span([*source.codes, *(source.zero_points if padded else ())]))
 
 
 def _count(mask: Array) -> Array:

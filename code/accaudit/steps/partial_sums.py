@@ -92,7 +92,7 @@ class FromBias(Intermediate):
     effect = "a register that saturates loses the sum, and one that wraps still ends right"
 
     def reach(self, bounds: Bounds) -> Intervals:
-        return bounds.partial().plus(bounds.bias, bounds.bias)
+        return bounds.partial().plus(*bounds.start)
 
     def values(self, sums: Sums) -> Array:
         """The one that lies furthest from zero, in the order of the weights."""

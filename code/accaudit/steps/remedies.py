@@ -61,3 +61,10 @@ class ReduceRange(Remedy):
 
 class UnsignedOperands(Remedy):
     words = "Quantize both operands as uint8, which takes a kernel without pairs."
+
+
+class WidenArithmetic(Remedy):
+    words = (
+        "Cast the terms to a wider type first. Add a bias that is computed at run time in floating "
+        "point, after the rescale."
+    )

@@ -10,6 +10,7 @@ import numpy as np
 from accaudit.graph import Array, Bounds
 from accaudit.steps.remedies import Remedy
 from accaudit.steps.simulation import Simulator, Sums
+from accmath import Interval, signed_range
 
 Kind = Literal["accumulator", "intermediate", "pair-saturation", "bias-clipped", "requantization"]
 
@@ -20,6 +21,11 @@ class Register(NamedTuple):
     bits: int
     strict: bool = False  # whether any overflow voids the result, as a specification can say
     has_wide_twin: bool = False  # whether an int64 bias would select a 64-bit kernel instead
+    signed: bool = True
+
+    @property
+    def limits(self) -> Interval:
+        return signed_range(self.bits) if self.signed else Interval(0, 2**self.bits - 1)
 
 
 class Fault(NamedTuple):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from accaudit.errors import ModelError, NotUnderstood
 from accaudit.formats import Format
-from accaudit.graph import Layer, Node
-from accaudit.steps import Kernel
+from accaudit.graph import CODES, Layer, Node, bits_of
+from accaudit.steps import Kernel, Register
 
 
 class Source(NamedTuple):
@@ -30,6 +30,12 @@ class Target(NamedTuple):
     layers: Callable[[Format, Node], Iterator[Layer]] = as_stored
     default: bool = True
 
+    def kernel_for(self, layer: Layer) -> Kernel | None:
+        """Arithmetic whose type the file fixes is the same on every target."""
+        if type_ := layer.declared_type:
+            return Kernel(Register(bits_of(type_), signed=CODES[type_].lo < 0))
+        return self.kernel(layer)
+
 
 class Plan(NamedTuple):
     """How the targets run one node."""
@@ -48,7 +54,7 @@ def plan(format_: Format, node: Node, targets: Iterable[Target]) -> Plan:
             for layer in layers(format_, node):
                 kernels = result.kernels[layer] = defaultdict(list)
                 for target in group:
-                    if kernel := target.kernel(layer):
+                    if kernel := target.kernel_for(layer):
                         kernels[kernel].append(target.name)
                     else:
                         result.cannot_run.add(target.name)

@@ -10,8 +10,7 @@ import numpy as np
 from accaudit.evidence.runtimes.processor import processor
 from accaudit.evidence.runtimes.runtime import Probe, Runnable, Runtime
 from accaudit.formats import Model
-from accaudit.graph import FLOAT, Array, Layer
-from accaudit.steps import Kernel
+from accaudit.graph import Array, Layer
 from accaudit.targets import onnxruntime as targets
 from accaudit.targets.target import Target
 
@@ -29,18 +28,10 @@ class OnnxRuntime(Runtime):
 
     @property
     def target(self) -> Target:
-        target = targets.AVX2 if processor().saturates_pairs else targets.VNNI
-        own = (
-            target.kernel
-            if processor().saturates_pairs or processor().has_vnni
-            else targets.wrapping
-        )
-        return target._replace(
-            kernel=lambda layer: (
-                Kernel(None)
-                if FLOAT in layer.kernel_types or layer.weight.bits != 8
-                else own(layer)
-            )
+        if processor().saturates_pairs:
+            return targets.AVX2
+        return (
+            targets.VNNI if processor().has_vnni else targets.VNNI._replace(kernel=targets.wrapping)
         )
 
     def run(self, model: Runnable, source: Array) -> Array:

@@ -1,10 +1,10 @@
 """ONNX files."""
 
-from accaudit.formats.onnx.layers import input_codes, layers
+from accaudit.formats.onnx.batches import keeps_samples_apart
+from accaudit.formats.onnx.layers import adds_floats, input_codes, layers
 from accaudit.formats.onnx.reader import read, recognizes
 from accaudit.graph import Array, Graph, Layer
 
-__all__ = ["NAME", "cut", "input_codes", "layers", "read", "recognizes"]
 NAME = "onnx"
 
 

@@ -70,6 +70,9 @@ class Message:
     def _all(self, name: str) -> list[memoryview]:
         return self._blobs.get(self._fields[name], [])
 
+    def count(self, name: str) -> int:
+        return len(self._all(name))
+
     def has(self, name: str) -> bool:
         return self._fields[name] in self._blobs or self._fields[name] in self._numbers
 
@@ -83,7 +86,9 @@ class Message:
     def integer_array(self, name: str) -> Array:
         """A repeated integer field, packed or not."""
         loose = np.array(self._numbers.get(self._fields[name], ()), np.int64)
-        return np.concatenate([loose, _varints(self.joined(name))])
+        if len(loose) and self._all(name):
+            raise ModelError(f"{_CORRUPT}: its {name} are partly packed and partly not")
+        return loose if len(loose) else _varints(self.joined(name))
 
     def floats(self, name: str) -> Array:
         data = self.joined(name)
@@ -95,7 +100,11 @@ class Message:
         return blobs[0] if len(blobs) == 1 else memoryview(b"".join(blobs))
 
     def text(self, name: str) -> str:
-        return ["", *self.texts(name)][-1]
+        return str(self.last(name), "utf-8", "replace")
+
+    def last(self, name: str) -> memoryview:
+        """A field of bytes. If it is given twice, the last one counts."""
+        return blobs[-1] if (blobs := self._all(name)) else memoryview(b"")
 
     def texts(self, name: str) -> list[str]:
         return [str(blob, "utf-8", "replace") for blob in self._all(name)]

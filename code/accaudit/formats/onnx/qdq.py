@@ -1,138 +1,172 @@
-"""Float operators between DequantizeLinear and QuantizeLinear, which runtimes fuse."""
+"""Float operators between DequantizeLinear and QuantizeLinear, read as the sums they stand for."""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import reduce
+from typing import Any
 
 import numpy as np
 
 from accaudit.errors import ModelError, NotUnderstood
-from accaudit.formats.onnx.constants import apply, constant, permutation, trace
-from accaudit.formats.onnx.operands import channel_vector, factor_of, multiplication, operand_of
-from accaudit.formats.onnx.schema import MOVERS
-from accaudit.graph import CODES, Array, Factor, Layer, Node, Operand, Value
-from accmath import INT32, Interval
+from accaudit.formats.onnx import operands, schema
+from accaudit.formats.onnx.constants import FOLDS
+from accaudit.formats.onnx.ranges import clamped, quantized_range
+from accaudit.formats.onnx.routes import CLAMPS, Route, passed_input, route_to, routes_from
+from accaudit.graph import CODES, Factor, Layer, Node, Operand, Origin, Value
+from accmath import INT32, span
 
-_FUSED_AFTER = MOVERS | {"Relu", "Clip"}
+PRODUCTS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
 
 
-def dequantizer(value: Value) -> tuple[Node, list[Node]] | None:
-    """The node that a float value was dequantized by, and the moves since."""
-    origin, moves = trace(value, MOVERS)
-    node = origin.producer
-    if node is None or node.op != "DequantizeLinear" or node.input(0).is_float:
-        return None
-    return node, moves
+def dequantizer(value: Value) -> Route | None:
+    """The route from the node that dequantized these values, if one did."""
+    route = route_to(value)
+    found = route.end and route.end.op == "DequantizeLinear" and not route.end.input(0).is_float
+    return route if found else None
+
+
+def quantizers(value: Value) -> list[Route]:
+    """The routes to the nodes that quantize these values, also through a Relu or a Clip."""
+    routes = routes_from(value, CLAMPS)
+    return [
+        r for r in routes if r.end and r.end.op == "QuantizeLinear" and r.end.output.type in CODES
+    ]
 
 
 def dequantized(value: Value) -> Factor | None:
-    """The integer codes behind a float value, if there are any."""
-    if (found := dequantizer(value)) is None:
+    """The integer codes behind a float value, in the layout that its reader sees."""
+    if (route := dequantizer(value)) is None or (node := route.end) is None:
         return None
-    node, moves = found
     if node.option("block_size", 0):
         raise NotUnderstood("its weights are quantized in blocks")
-    factor = factor_of(node.input(0), node.input(1), node.optional(2))
-    codes, axis = factor.codes, node.option("axis", 1)
-    for move in moves:
-        if codes is not None and move.op == "Transpose" and -codes.ndim <= axis < codes.ndim:
-            axis = permutation(move, codes.ndim).index(axis % codes.ndim)
-        elif factor.varies and move.op != "Identity":
-            raise NotUnderstood("an operand with several scales is reshaped before use")
-        codes = None if codes is None else apply(move, codes)
-    # After a move, only the float value has the layout that the operator sees.
-    return Factor(replace(factor.operand, value=value) if moves else factor.operand, codes, axis)
+    factor = operands.factor_of(node.input(0), node.input(1), node.optional(2))
+    factor = factor._replace(axis=node.option("axis", 1))
+    for step in route.between:
+        factor = _passed(factor, step)
+    return factor
 
 
-def quantizer(node: Node) -> tuple[Node, list[Node]] | None:
-    """The node that quantizes a result, and the moves and clamps before it."""
-    value, between = node.output, []
-    while len(value.readers) == 1 and value.readers[0].op in _FUSED_AFTER:
-        between.append(value.readers[0])
-        value = value.readers[0].output
-    if not value.readers or any(user.op != "QuantizeLinear" for user in value.readers):
-        return None
-    return (value.readers[0], between) if value.readers[0].output.type in CODES else None
+def _passed(factor: Factor, node: Node) -> Factor:
+    (operand, codes, axis), source = factor, passed_input(node)
+    assert source is not None and axis is not None
+    same_layout = source.shape is not None and source.shape == node.output.shape
+    if node.op == "Transpose" and source.shape:
+        order = node.integers("perm") or tuple(range(len(source.shape)))[::-1]
+        axis = order.index(axis % len(order)) if axis % len(order) in order else axis
+    elif factor.varies and not (same_layout and node.op not in ("Gather", "Slice")):
+        raise NotUnderstood("an operand with several scales is reshaped before use")
+    if node.op == "Pad" and operand.narrowed:
+        operand = replace(operand, narrowed=span([*operand.codes, *operand.zero_points]))
+    if codes is not None:
+        if node.op in schema.MOVES and node.op in FOLDS and node.output.load:
+            codes = FOLDS[node.op](node, codes, *(v and v.stored() for v in node.inputs[1:]))
+        elif not same_layout:
+            raise NotUnderstood(f"its stored codes pass a {node.op}, which is not modelled")
+    return Factor(replace(operand, value=node.output), codes, axis)
 
 
-def quantized_result(node: Node) -> Operand | None:
-    """The codes that the node's result is quantized to."""
-    if (found := quantizer(node)) is None:
-        return None
-    user, between = found
-    output = operand_of(user.output, user.input(1), user.optional(2))
-    return reduce(_clamped, (step for step in between if step.op not in MOVERS), output)
-
-
-def _clamped(output: Operand, clamp: Node) -> Operand:
-    """The codes that are left after a Relu or a Clip. Limits that are not stored leave all."""
-    limits = [
-        clamp.option("min", 0.0 if clamp.op == "Relu" else -np.inf),
-        clamp.option("max", np.inf),
-    ]
-    for end in (0, 1):
-        given = clamp.optional(end + 1)
-        if given and (stored := constant(given)) is not None and stored.size == 1:
-            limits[end] = stored.item()
-    if output.scale is None or output.zero_point is None or len(output.scale) > 1:
-        return output
-    with np.errstate(all="ignore"):
-        ends = np.rint(np.array(limits) / output.scale[0]) + output.zero_points.lo
-    if not ends[0] <= ends[1]:
-        return output
-    codes = Interval(
-        *(int(min(max(end, output.codes.lo), output.codes.hi)) for end in ends.tolist())
-    )
+def output_of(route: Route) -> Operand:
+    """The codes at the end of a route, narrowed by the clamps on it."""
+    assert route.end is not None
+    node = route.end
+    output = operands.operand_of(node.output, node.input(1), node.optional(2))
+    codes = quantized_range(node, *clamped(route.between))
     return output if codes == output.codes else replace(output, narrowed=codes)
 
 
-def product(node: Node) -> Iterator[Layer]:
+def sole_output(value: Value) -> Operand | None:
+    """The codes that a result is quantized to, if nothing else reads it."""
+    routes, everywhere = quantizers(value), list(routes_from(value, CLAMPS))
+    alike = len({route.end.output.number for route in routes if route.end}) == 1
+    return output_of(routes[0]) if alike and len(routes) == len(everywhere) else None
+
+
+def additions(node: Node) -> Iterator[tuple[Node, Value]]:
+    """Each node that adds something right after a product without a bias, and what it adds."""
+    found: dict[Node, Value] = {}
+    for route in (
+        routes_from(node.output) if node.op in ("Gemm", "MatMul") and not node.optional(2) else ()
+    ):
+        own = node.output
+        for step in filter(None, (*route.between, route.end)):
+            if step.op in ("Add", "Sum") and len(step.inputs) == 2 and _same_columns(step, node):
+                found[step] = step.input(step.input(0) is own)
+            own = step.output
+    return iter(found.items())
+
+
+def _same_columns(first: Node, second: Node) -> bool:
+    widths = {shape[-1] for shape in (first.output.shape, second.output.shape) if shape}
+    return len(widths - {None}) < 2
+
+
+def layers(node: Node) -> Iterator[Layer]:
     if not node.input(0).is_float:
         raise NotUnderstood("it may multiply integers that have no quantization")
-    left, right = dequantizer(node.input(0)), dequantizer(node.input(1))
-    is_conv = node.op.startswith("Conv")
-    if left is None:
-        if right is not None and not is_conv and constant(right[0].input(0)) is not None:
-            raise NotUnderstood("only its weights are quantized; a runtime may quantize the rest")
+    if dequantizer(node.input(0)) is None:
         return
-    result = quantized_result(node)
-    source, weight = dequantized(node.input(0)), dequantized(node.input(1))
-    if source is None or weight is None:
-        if result is not None and node.op != "MatMul":
+    if dequantizer(node.input(1)) is None:
+        if node.input(1).origin == Origin.FILE and quantizers(node.output) and node.op != "MatMul":
             raise NotUnderstood("its weights are float; a runtime may quantize them as it loads")
         return
-    layer = multiplication(node, source, weight, output=result)
-    bias = _bias(node, layer)
-    if bias is not None and layer.swapped:
-        raise NotUnderstood("its bias follows the columns of a matrix that is computed at run time")
-    yield replace(layer, bias=bias, gain=node.option("alpha", 1.0))
+    source, weight = dequantized(node.input(0)), dequantized(node.input(1))
+    assert source and weight
+    bias, result = node.optional(2), node.output
+    for adder, added in additions(node):
+        if (
+            len(node.output.readers) == 1
+            and added.origin != Origin.RUN
+            and quantizers(adder.output)
+        ):
+            bias, result = added, adder.output
+    layer = product(node, source, weight, sole_output(result), biased=bias is not None)
+    yield replace(layer, **_bias_details(node, layer, bias, bool(quantizers(result))))
 
 
-def _bias(node: Node, layer: Layer) -> Array | None:
-    """The bias in units of the sum, if it joins the sum."""
-    value, weight_scale, input_scale = node.optional(2), layer.weight.scale, layer.input.scale
-    if value is None or node.option("beta", 1.0) == 0:
-        return None
-    factor = dequantized(value)
-    if factor is None and layer.output is None:
-        return None
-    stored = constant(value) if factor is None else factor.codes
-    if stored is None or weight_scale is None or input_scale is None:
+def product(
+    node: Node, source: Factor, weight: Factor, output: Operand | None, biased: bool
+) -> Layer:
+    """The sum without its bias. A bias follows the second operand, which is then the weights."""
+    details: dict[str, Any] = {"output": output, "gain": node.option("alpha", 1.0)}
+    if biased and "Conv" not in node.op:
+        details["swaps"] = False
+    return operands.multiplication(node, source, weight, **details)
+
+
+def _bias_details(
+    node: Node, layer: Layer, value: Value | None, requantized: bool
+) -> dict[str, Any]:
+    """The bias in units of the sum. One in floats joins only a sum that is quantized again."""
+    if value is None or (beta := node.option("beta", 1.0) if node.optional(2) else 1) == 0:
+        return {}
+    factor, weight_scale, input_scale = dequantized(value), layer.weight.scale, layer.input.scale
+    if factor is None and (not requantized or value.origin == Origin.RUN):
+        return {}
+    operands.vet_constant(value, "bias")
+    if factor and factor.codes is None and factor.operand.type == "int32":
+        return {"addend": operands.addend_of(factor.operand.codes)}
+    stored = value.stored() if factor is None else factor.codes
+    scale, zero = (
+        (factor.operand.scale, factor.operand.zero_point) if factor else (np.ones(1), np.zeros(1))
+    )
+    if (
+        stored is None
+        or weight_scale is None
+        or input_scale is None
+        or scale is None
+        or zero is None
+    ):
         raise NotUnderstood("its bias or its scales are computed at run time")
-    stored = channel_vector(stored)
-    scale, zero = np.ones(1), np.zeros(1)
-    if factor is not None:
-        if factor.operand.scale is None or factor.operand.zero_point is None:
-            raise NotUnderstood("its bias has a scale that is computed at run time")
-        scale, zero = factor.operand.scale, factor.operand.zero_point
+    if not operands.is_channel_vector(stored):
+        raise NotUnderstood("its bias differs from place to place")
+    stored = stored.reshape(-1)
     if len({len(part) for part in (stored, scale, zero, weight_scale, input_scale)} - {1}) > 1:
         raise ModelError("its bias and its scales differ in length")
     with np.errstate(all="ignore"):
-        unit = node.option("alpha", 1.0) * input_scale.astype(np.float64) * weight_scale
-        ratio = node.option("beta", 1.0) * scale / unit
+        unit = layer.gain * input_scale.astype(np.float64) * weight_scale
+        ratio = beta * scale / unit
         # Quantizers round the bias scale to float32, or let it underflow.
         same = np.isclose(ratio, 1, rtol=1e-2) | (np.abs(unit) < np.finfo(np.float32).tiny)
         if stored.dtype == np.int32 and same.all() and not zero.any():
-            return stored
+            return {"bias": stored}
         codes = np.nan_to_num(np.rint((stored.astype(np.float64) - zero) * ratio))
-    return np.asarray(np.clip(codes, *INT32), np.int32)
+    return {"bias": np.clip(codes, *INT32).astype(np.int32)}

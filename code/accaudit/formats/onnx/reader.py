@@ -1,24 +1,27 @@
-"""The graph of an ONNX file. Bodies are numbered depth first, after the main graph's 0."""
+"""The graph of an ONNX file, with each call of a function replaced by the function's nodes.
 
-from collections import ChainMap
-from collections.abc import Callable
+Bodies are numbered depth first, after the main graph's 0. The calls of functions follow them.
+"""
+
+from collections import ChainMap, deque
+from collections.abc import Iterable
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from accaudit.errors import ModelError
-from accaudit.formats.onnx import fields
+from accaudit.errors import ModelError, NotUnderstood
+from accaudit.formats.onnx import fields, schema
+from accaudit.formats.onnx.flow import trace_flow
+from accaudit.formats.onnx.inference import infer
 from accaudit.formats.onnx.protobuf import Message
-from accaudit.formats.onnx.shapes import infer_shapes
-from accaudit.formats.onnx.tensors import ExternalData, tensor, type_name
-from accaudit.formats.onnx.types import infer_types
-from accaudit.graph import Graph, Node, Site, Value
+from accaudit.formats.onnx.tensors import ExternalData, sparse_tensor, tensor, type_name
+from accaudit.graph import Body, Graph, Node, Origin, Site, Value
 
 MOST_NESTING = 16
+MOST_CALLED_NODES = 100_000  # that the calls of functions may add up to
 _DOMAINS = ("", "ai.onnx", "com.microsoft")
-_GRAPH = 5  # in AttributeProto.AttributeType, like the keys of _Reader._decoders
 Scope = ChainMap[str, Value]
 
 
@@ -33,87 +36,199 @@ def read(data: memoryview, path: Path) -> Graph:
         model.integer("ir_version") >= 3 and not model.has("opset_import")
     ):
         raise ModelError("the file is truncated, or not an ONNX model: it lacks a graph or opset")
-    reader = _Reader(ExternalData(path))
-    inputs, _ = reader.graph(model.message("graph", fields.GRAPH), ChainMap())
+    reader = _Reader(model, ExternalData(path))
+    main = reader.graph(model.message("graph", fields.GRAPH), ChainMap(), _Place())
+    for value in main.outputs:
+        value.is_output = True
+    while reader.calls:
+        reader.inline(*reader.calls.popleft())
     ordered = _sorted(reader.nodes)
-    infer_types(ordered)
-    infer_shapes(ordered)
-    nodes = sorted(ordered, key=lambda node: node.site)
-    return Graph(nodes, inputs, data, {path, *reader.external.files})
+    infer(ordered, reader.sources)
+    trace_flow(ordered, main.outputs)
+    return Graph(reader.nodes, main.inputs, data, {path, *reader.external.files})
+
+
+class _Place(NamedTuple):
+    """Where a list of nodes stands."""
+
+    holder: Node | None = None
+    arguments: dict[str, Any] = {}  # those of the call, within a function
+    depth: int = 0
 
 
 class _Reader:
-    def __init__(self, external: ExternalData) -> None:
-        self.external, self._count = external, 0
+    def __init__(self, model: Message, external: ExternalData) -> None:
+        self.external, self._subgraphs, self._called = external, 0, 0
         self.nodes: list[Node] = []
-        self._decoders: dict[int, Callable[[Message], Any]] = {
-            1: lambda item: float([0, *item.floats("f")][-1]),
-            2: lambda item: item.integer("i"),
-            3: lambda item: item.text("s"),
-            4: lambda item: tensor(item.message("t", fields.TENSOR), external),
-            _GRAPH: lambda item: item.message("g", fields.GRAPH),
-            6: lambda item: item.floats("floats"),
-            7: lambda item: item.integers("ints"),
-        }
+        self.sources: list[Value] = []
+        self.calls = deque[tuple[Message, Node, int]]()
+        # Before version 4 every initializer had to be an input too, and none could be replaced.
+        self._has_defaults = model.integer("ir_version") >= 4
+        functions = model.messages("functions", fields.FUNCTION)
+        self._functions = _unique("function", ((_function_key(f, "name"), f) for f in functions))
 
-    def graph(self, graph: Message, outer: Scope) -> tuple[list[Value], list[Value]]:
-        """Read a graph and its bodies, and return its inputs and outputs."""
-        if len(outer.maps) > MOST_NESTING:
-            raise ModelError(f"its graphs are nested more than {MOST_NESTING} deep")
-        number, self._count = self._count, self._count + 1
+    def graph(self, graph: Message, outer: Scope, place: _Place) -> Body:
         inputs, outputs, infos = (
             graph.messages(name, fields.VALUE_INFO) for name in ("input", "output", "value_info")
         )
-        given = [_declare(Value(info.text("name")), info) for info in inputs]
-        stored = [
+        given = _unique(
+            "input", ((i.text("name"), _declare(Value(i.text("name")), i)) for i in inputs)
+        )
+        for value in given.values() if place.depth else ():
+            value.shape = None  # a runtime holds only the model's own inputs to their shapes
+        stored = self._initializers(graph)
+        for name in given.keys() & stored if self._has_defaults else ():
+            given[name].origin = Origin.DEFAULT
+            stored[name] = given[name]
+        self.sources += stored.values()
+        scope = self._nodes(graph, outer.new_child(given | stored), {}, place)
+        for info in infos + outputs:
+            value = scope.maps[0].get(info.text("name"))
+            if value and value.producer and not value.load:
+                _declare(value, info)
+        results = [_find(scope, info.text("name")) for info in outputs]
+        return Body([value for name, value in given.items() if name not in stored], results)
+
+    def inline(self, function: Message, call: Node, depth: int) -> None:
+        # An input that the call leaves out is an omitted one wherever the function uses it.
+        given: dict[str, Any] = dict.fromkeys(function.texts("input"))
+        given.update(zip(function.texts("input"), call.inputs, strict=False))
+        results = dict(zip(function.texts("output"), call.outputs, strict=False))
+        for value in filter(None, call.inputs):
+            value.readers.remove(call)
+        arguments = self._options(function.messages("attribute_proto", fields.ATTRIBUTE), {})
+        place = _Place(call.holder, arguments | call.options, depth + 1)
+        self._nodes(function, ChainMap(given), results, place)
+        if any(value.producer is call for value in call.outputs):
+            raise ModelError(f"the function {call.site.op} does not make each result of its call")
+
+    def _defer(self, function: Message, call: Node, depth: int) -> None:
+        self._called += function.count("node")
+        if self._called > MOST_CALLED_NODES:
+            raise ModelError(f"its functions expand to more than {MOST_CALLED_NODES:,} nodes")
+        self.calls.append((function, call, depth))
+
+    def _initializers(self, graph: Message) -> dict[str, Value]:
+        values = [
             tensor(item, self.external) for item in graph.messages("initializer", fields.TENSOR)
         ]
-        for sparse in graph.messages("sparse_initializer", fields.SPARSE_TENSOR):
-            values = sparse.message("values", fields.TENSOR)
-            stored.append(Value(values.text("name"), type_name(values.integer("data_type"))))
-        messages = graph.messages("node", fields.NODE)
-        nodes = [self._node(message, number, index) for index, message in enumerate(messages)]
-        made = [value for node in nodes for value in node.outputs]
-        scope = outer.new_child({value.name: value for value in given + stored + made})
-        for info in infos + outputs:
-            if (declared := scope.maps[0].get(info.text("name"))) and not declared.load:
-                _declare(declared, info)
-        self.nodes += nodes
+        values += map(sparse_tensor, graph.messages("sparse_initializer", fields.SPARSE_TENSOR))
+        found: dict[str, Value] = {}
+        for value in values:
+            first = found.setdefault(value.name, value)
+            if first is not value and not _same_constant(first, value):
+                raise ModelError(f"two different initializers are named '{value.name}'")
+        return found
+
+    def _nodes(
+        self, graph: Message, scope: Scope, results: dict[str, Value], place: _Place
+    ) -> Scope:
+        """Add the nodes of a graph or a function. ``results`` are values that exist already."""
+        if place.depth >= MOST_NESTING:
+            raise ModelError(f"its graphs and functions are nested more than {MOST_NESTING} deep")
+        number, self._subgraphs = self._subgraphs, self._subgraphs + 1
+        messages, nodes = graph.messages("node", fields.NODE), []
+        for index, message in enumerate(messages):
+            names = message.texts("output")
+            outputs = [results.get(name) or Value(name) for name in names]
+            for name, value in zip(names, outputs, strict=True):
+                if name and name in scope.maps[0]:
+                    raise ModelError(f"the graph defines '{name}' twice")
+                scope[name] = value
+            name = message.text("name") or (outputs[0].name if outputs else "")
+            site = Site(number, index, name, message.text("op_type"))
+            nodes.append(node := self._node(message, site, outputs, place))
+            if function := self._functions.get(_function_key(message, "op_type")):
+                if not node.op or node.op not in schema.KNOWN:
+                    self._defer(function, node, place.depth)
+                    continue
+                node.op = ""  # runtimes differ on which of the two they run
+            self.nodes.append(node)
         for node, message in zip(nodes, messages, strict=True):
             node.connect([_find(scope, name) if name else None for name in message.texts("input")])
-            for name, body in node.options.items():
-                if isinstance(body, Message):
-                    node.options[name] = self.graph(body, scope)[1]
-        results = [_find(scope, info.text("name")) for info in outputs]
-        for value in results:
-            value.is_output = True
-        return [value for value in given if scope[value.name] is value], results
+            for name, item in node.options.items():
+                if isinstance(item, Message):
+                    inner = place._replace(holder=node, depth=place.depth + 1)
+                    node.options[name] = body = self.graph(item, scope, inner)
+                    for value in body.outputs:
+                        value.readers.append(node)
+        return scope
 
-    def _node(self, message: Message, subgraph: int, index: int) -> Node:
-        outputs = [Value(name) for name in message.texts("output")] or [Value("")]
-        site = Site(
-            subgraph, index, message.text("name") or outputs[0].name, message.text("op_type")
-        )
-        options = {
-            item.text("name"): self._decoders.get(item.integer("type"), bool)(item)
-            for item in message.messages("attribute", fields.ATTRIBUTE)
-        }
-        options["domain"] = message.text("domain")
-        node = Node(site, site.op * (options["domain"] in _DOMAINS), outputs, options)
+    def _node(self, message: Message, site: Site, outputs: list[Value], place: _Place) -> Node:
+        options = self._options(message.messages("attribute", fields.ATTRIBUTE), place.arguments)
+        op = site.op * ((domain := message.text("domain")) in _DOMAINS)
+        node = Node(site, op, outputs, options | {"domain": domain}, holder=place.holder)
         if node.op == "Constant":
             _constant(node.output, options)
         return node
 
+    def _options(self, attributes: list[Message], arguments: dict[str, Any]) -> dict[str, Any]:
+        """Within a function, an attribute may stand for one of the call's ``arguments``."""
+        options = {}
+        for name, item in _unique("attribute", ((a.text("name"), a) for a in attributes)).items():
+            if not item.has("ref_attr_name"):
+                options[name] = self._decoded(item)
+            elif item.text("ref_attr_name") in arguments:
+                options[name] = arguments[item.text("ref_attr_name")]
+        return options
+
+    def _decoded(self, item: Message) -> Any:
+        match fields.ATTRIBUTE_TYPES.get(item.integer("type")):
+            case "f":
+                return float([0, *item.floats("f")][-1])
+            case "i":
+                return item.integer("i")
+            case "s":
+                return item.text("s")
+            case "t":
+                return tensor(item.message("t", fields.TENSOR), self.external)
+            case "sparse_tensor":
+                return sparse_tensor(item.message("sparse_tensor", fields.SPARSE_TENSOR))
+            case "g":
+                return item.message("g", fields.GRAPH)
+            case "floats":
+                return item.floats("floats")
+            case "ints":
+                return item.integers("ints")
+        if item.has("g") or item.has("graphs"):
+            raise ModelError(f"the attribute {item.text('name')} holds a graph of an unknown kind")
+        return None
+
+
+def _function_key(message: Message, name: str) -> str:
+    return f"{message.text('domain')}:{message.text(name)}:{message.text('overload')}"
+
+
+def _unique(what: str, items: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, item in items:
+        if found.setdefault(name, item) is not item:
+            raise ModelError(f"the {what} '{name}' is given twice")
+    return found
+
+
+def _same_constant(first: Value, second: Value) -> bool:
+    """Some exporters repeat a shared initializer."""
+    if (first.type, first.shape) != (second.type, second.shape):
+        return False
+    try:
+        return 0 in (first.shape or ()) or bool(np.all(first.stored() == second.stored()))
+    except NotUnderstood:
+        return False
+
 
 def _constant(value: Value, options: dict[str, Any]) -> None:
+    value.origin = Origin.FILE
+    if len(options) > 1:
+        raise ModelError(f"the constant '{value.name}' has more than one value")
     for name, content in options.items():
         if isinstance(content, Value):
             value.type, value.shape, value.load = content.type, content.shape, content.load
-        elif name.startswith(("value_int", "value_float")) and not isinstance(
-            content, str | Message
-        ):
-            array = np.array(content, np.int64 if "int" in name else np.float32)
+        elif isinstance(content, int | float | tuple | np.ndarray):
+            array = np.array(content, np.int64 if isinstance(content, int | tuple) else np.float32)
             value.type, value.shape, value.load = array.dtype.name, array.shape, array.view
+        elif "string" in name:
+            value.type = "string"
 
 
 def _declare(value: Value, info: Message) -> Value:
@@ -121,7 +236,9 @@ def _declare(value: Value, info: Message) -> Value:
     value.type = type_name(declared.integer("elem_type")) or value.type
     if declared.has("shape"):
         axes = declared.message("shape", fields.SHAPE).messages("dim", fields.DIMENSION)
-        value.shape = tuple(max(axis.integer("dim_value"), 0) or None for axis in axes)
+        sizes = (0 if axis.has("dim_param") else axis.integer("dim_value") for axis in axes)
+        value.shape = tuple(size if size > 0 else None for size in sizes)
+        value.first_axis = axes[0].text("dim_param") if axes else ""
     return value
 
 
@@ -136,10 +253,8 @@ def _sorted(nodes: list[Node]) -> list[Node]:
     """The format asks for dependency order, but ONNX Runtime runs graphs without it."""
     sources = {}
     for node in nodes:
-        results = [
-            value for body in node.options.values() if isinstance(body, list) for value in body
-        ]
-        sources[node] = [v.producer for v in (*node.inputs, *results) if v and v.producer]
+        needed = [*node.inputs, *(value for body in node.bodies for value in body.outputs)]
+        sources[node] = [value.producer for value in needed if value and value.producer]
     try:
         return list(TopologicalSorter(sources).static_order())
     except CycleError:

@@ -1,57 +1,89 @@
-"""Which ONNX operators can hold an integer sum. One that is not listed here is unchecked."""
+"""What each ONNX operator does to its values. One that is not listed here is unchecked."""
 
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-# The result has the shape of the first input.
-ELEMENTWISE = _names("""
+# Each element of the result depends on the same element of the first input, and on no other.
+POINTWISE = _names("""
     Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization BiasGelu BitwiseNot Cast CastLike Ceil
-    Celu Clip Cos Cosh DequantizeLinear Dropout DynamicQuantizeLinear Elu Erf Exp FastGelu Floor
-    Gelu GroupNormalization HardSigmoid HardSwish Hardmax Identity InstanceNormalization IsInf IsNaN
-    LRN LayerNormalization LeakyRelu Log LogSoftmax LpNormalization Mish Neg Not PRelu
-    QLinearLeakyRelu QLinearSigmoid QLinearSoftmax QuantizeLinear QuickGelu Reciprocal Relu Round
-    Selu Shrink Sigmoid Sign Sin Sinh Softmax Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu
+    Celu Clip Cos Cosh DequantizeLinear Dropout Elu Erf Exp FastGelu Floor Gelu HardSigmoid
+    HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not PRelu QLinearLeakyRelu QLinearSigmoid
+    QuantizeLinear QuickGelu Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus
+    Softsign Sqrt Swish Tan Tanh ThresholdedRelu
+""")
+# These work along an axis, or within one sample.
+NORMALIZATIONS = _names("""
+    GroupNormalization Hardmax InstanceNormalization LRN LayerNormalization LogSoftmax
+    LpNormalization QLinearSoftmax RMSNormalization SimplifiedLayerNormalization
+    SkipLayerNormalization SkipSimplifiedLayerNormalization Softmax
+""")
+SAME_SHAPE = POINTWISE | NORMALIZATIONS | _names("""
+    CumSum DynamicQuantizeLinear ScatterElements ScatterND Trilu
+""")  # fmt: skip
+COMPARISONS = _names("Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual RegexFullMatch")
+# The inputs that are broadcast against each other.
+BROADCASTS = dict.fromkeys(
+    _names("""
+    Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less
+    LessOrEqual Max Mean Min Mod Mul Or Pow Sub Sum Where Xor
+    """),
+    slice(None),
+) | dict.fromkeys(("QLinearAdd", "QLinearMul"), slice(0, 4, 3))
+REDUCTIONS = _names("""
+    ArgMax ArgMin QLinearReduceMean ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax
+    ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare
+""")
+INDICES = _names("ArgMax ArgMin NonMaxSuppression NonZero SequenceLength Shape Size")
+RANDOM = _names("""
+    Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike
 """)
 
-# These only move or select values, so quantization passes through them.
-MOVERS = _names("Identity MaxPool Reshape Slice Squeeze Transpose Unsqueeze")
+RESHAPES = _names("Flatten Identity Reshape Squeeze Unsqueeze")
+# Each element of the result is an element of the first input.
+MOVES = RESHAPES | _names("""
+    Compress DepthToSpace Expand Gather GatherElements GatherND GlobalMaxPool MaxPool NhwcMaxPool
+    ReduceMax ReduceMin Slice SpaceToDepth Split Tile Transpose
+""")
 
-COMPARISONS = _names("Equal Greater GreaterOrEqual IsInf IsNaN Less LessOrEqual RegexFullMatch")
-INDICES = _names("ArgMax ArgMin NonMaxSuppression NonZero SequenceLength Shape Size")
-
-# These add no more than a few integers, or are defined on floating point only.
-WITHOUT_SUM = (
-    ELEMENTWISE
-    | MOVERS
-    | COMPARISONS
-    | INDICES
-    | _names("""
-    Add AffineGrid And Attention Bernoulli BiasAdd BiasDropout BiasSoftmax BiasSplitGelu BitCast
-    BitShift BitwiseAnd BitwiseOr BitwiseXor BlackmanWindow CenterCropPad Compress Concat
-    ConcatFromSequence Constant ConstantOfShape DFT DeformConv DepthToSpace Det Div
-    EmbedLayerNormalization Expand ExpandDims EyeLike Flatten FusedConv FusedGemm FusedMatMul GRU
-    Gather GatherBlockQuantized GatherElements GatherND GemmFastGelu GlobalLpPool GlobalMaxPool
-    GridSample GroupNorm GroupQueryAttention HammingWindow HannWindow If ImageDecoder LSTM Loop
-    LpPool Max MaxRoiPool MaxUnpool Mean MeanVarianceNormalization MelWeightMatrix Min Mod Mul
-    MultiHeadAttention Multinomial NegativeLogLikelihoodLoss NhwcConv NhwcFusedConv NhwcMaxPool
-    OneHot Optional OptionalGetElement OptionalHasElement Or Pad Pow QEmbedLayerNormalization
-    QLinearAdd QLinearConcat QLinearMul QLinearWhere RMSNormalization RNN RandomNormal
-    RandomNormalLike RandomUniform RandomUniformLike Range ReduceMax ReduceMin ReduceProd Resize
-    ReverseSequence RoiAlign RotaryEmbedding STFT Scan Scatter SequenceAt SequenceConstruct
-    SequenceEmpty SequenceErase SequenceInsert SequenceMap SimplifiedLayerNormalization
-    SkipGroupNorm SkipLayerNormalization SkipSimplifiedLayerNormalization SoftmaxCrossEntropyLoss
-    SpaceToDepth Split SplitToSequence StringConcat StringNormalizer StringSplit Sub Sum
-    TensorScatter TfIdfVectorizer Tile TopK TransposeMatMul Trilu Unique Upsample Where Xor
-    """)
+# The input that holds the filter or the second matrix.
+CONVOLUTIONS = {"Conv": 1, "ConvInteger": 1, "ConvTranspose": 1, "FusedConv": 1, "QLinearConv": 3}
+MATRIX_PRODUCTS = {"QGemm": 3, "QLinearMatMul": 3} | dict.fromkeys(
+    _names("DynamicQuantizeMatMul FusedGemm Gemm MatMul MatMulInteger MatMulIntegerToFloat"), 1
 )
+POOLS = _names("AveragePool MaxPool NhwcMaxPool QLinearAveragePool")
+GLOBAL_POOLS = _names("GlobalAveragePool GlobalMaxPool QLinearGlobalAveragePool")
 
-# These add up their input in its own type, so they are unchecked when that is an integer.
-OTHER_SUMS = _names("""
+# These can leave their type when that is an integer one.
+ARITHMETIC = _names("Abs Add BitShift Mul Neg PRelu Pow ReduceProd Sub Sum")
+# So can these, which add up any number of values.
+LONG_SUMS = _names("""
     Col2Im CumSum Einsum ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMean ReduceSum
     ReduceSumSquare
 """)
-SCATTERS = _names("ScatterElements ScatterND")  # sums if their reduction is "add"
-
+SCATTERS = _names("ScatterElements ScatterND")  # which add or multiply if their reduction says so
+# Products that are defined on floating point only, and that no runtime is known to quantize.
+FLOAT_PRODUCTS = _names("""
+    Attention DeformConv FusedConv FusedGemm FusedMatMul GRU GemmFastGelu GroupQueryAttention LSTM
+    MultiHeadAttention NhwcConv NhwcFusedConv RNN TransposeMatMul
+""")
 FLOAT_DOMAINS = ("ai.onnx.ml", "com.microsoft.nchwc")
+
+KNOWN = frozenset().union(
+    SAME_SHAPE, COMPARISONS, BROADCASTS, REDUCTIONS, INDICES, RANDOM, MOVES, CONVOLUTIONS,
+    MATRIX_PRODUCTS, POOLS, GLOBAL_POOLS, ARITHMETIC, LONG_SUMS, FLOAT_PRODUCTS,
+    # The rest add no integers, or are defined on floating point only.
+    _names("""
+    AffineGrid BiasAdd BiasDropout BiasSoftmax BiasSplitGelu BitCast BlackmanWindow CenterCropPad
+    Concat ConcatFromSequence Constant ConstantOfShape DFT Det EmbedLayerNormalization ExpandDims
+    EyeLike GatherBlockQuantized GlobalLpPool GridSample GroupNorm HammingWindow HannWindow If
+    ImageDecoder Loop LpPool MatMulNBits
+    MaxRoiPool MaxUnpool MeanVarianceNormalization MelWeightMatrix
+    NegativeLogLikelihoodLoss OneHot Optional OptionalGetElement OptionalHasElement Pad
+    QEmbedLayerNormalization QLinearConcat QLinearWhere Range Resize ReverseSequence RoiAlign
+    RotaryEmbedding STFT Scan Scatter SequenceAt SequenceConstruct SequenceEmpty SequenceErase
+    SequenceInsert SequenceMap SkipGroupNorm SoftmaxCrossEntropyLoss SplitToSequence StringConcat
+    StringNormalizer StringSplit TensorScatter TfIdfVectorizer TopK Unique Upsample
+    """),
+)  # fmt: skip

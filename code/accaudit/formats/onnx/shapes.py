@@ -1,159 +1,285 @@
-"""Enough shape inference to know how long a pooling sum is. What it cannot tell stays None."""
+"""Shapes, from the model's inputs and constants alone. What cannot be told stays None.
+
+A file also declares shapes for inner values, but nothing keeps those true when it is edited.
+"""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
+from functools import reduce
 from itertools import zip_longest
 
-from accaudit.errors import ModelError, NotUnderstood
-from accaudit.formats.files import MOST_AXES
-from accaudit.formats.onnx.schema import ELEMENTWISE
+from accaudit.errors import ModelError
+from accaudit.formats.onnx import schema
 from accaudit.graph import Node, Padding, Shape, Value, Window
 
-FILTER_INPUT = {"Conv": 1, "FusedConv": 1, "ConvInteger": 1, "QLinearConv": 3}
-_POOLS = ("MaxPool", "NhwcMaxPool", "AveragePool", "QLinearAveragePool")
-_GLOBAL_POOLS = ("GlobalAveragePool", "GlobalMaxPool", "QLinearGlobalAveragePool")
-_SECOND_OPERAND = {"Add": 1, "Sub": 1, "Mul": 1, "Div": 1, "QLinearAdd": 3, "QLinearMul": 3}
+
+def result_shapes(node: Node) -> list[Shape]:
+    """It raises `LookupError` where something that it needs is unknown."""
+    if node.op == "Split":
+        return _split(node)
+    return [_RULES[node.op](node)]
 
 
-def infer_shapes(nodes: list[Node]) -> None:
-    for node in nodes:
-        shapes = [value.shape for value in node.outputs]
-        if all(shape is not None and None not in shape[1:] for shape in shapes):
-            continue
-        try:
-            results = _split(node) if node.op == "Split" else [_result(node)]
-        except (ModelError, NotUnderstood, LookupError):
-            continue  # the node is malformed or unusual, so its result stays unknown
-        for value, found in zip(node.outputs, results, strict=False):
-            if found is None or any(size is not None and size < 1 for size in found):
-                continue
-            declared = value.shape if value.shape and len(value.shape) == len(found) else found
-            value.shape = tuple(a or b for a, b in zip(declared, found, strict=True))
+def shape_of(value: Value | None) -> Shape:
+    if value is None or value.shape is None:
+        raise LookupError
+    return value.shape
 
 
-def _channels_last(node: Node) -> bool:
-    return bool(node.option("channels_last", 0)) or node.op.startswith("Nhwc")
+def sizes_of(node: Node, position: int, option: str = "") -> Shape:
+    """A list of sizes or axes, which older opsets give as an option. It is empty if absent."""
+    if (value := node.optional(position)) is None:
+        return node.integers(option)
+    if value.entries is not None:
+        return tuple(None if math.isnan(n) else int(n) for n in value.entries.ravel().tolist())
+    if (length := math.prod(size or 0 for size in shape_of(value))) not in range(1, 65):
+        raise LookupError
+    return (None,) * length
+
+
+def known(sizes: Shape) -> tuple[int, ...]:
+    if None in sizes:
+        raise LookupError
+    return tuple(size or 0 for size in sizes)
+
+
+def axes_of(node: Node, position: int, rank: int) -> list[int]:
+    return [range(rank)[axis] for axis in known(sizes_of(node, position, "axes"))]
 
 
 def channel_axis_of(node: Node) -> int:
-    return -1 if _channels_last(node) else 1
+    return -1 if node.option("channels_last", 0) or node.op.startswith("Nhwc") else 1
 
 
-def spatial(node: Node, shape: Shape | None) -> Shape | None:
-    if shape is None or len(shape) < 3:
-        return None
-    return shape[1:-1] if _channels_last(node) else shape[2:]
+def spatial_axes(node: Node) -> range:
+    """Of its first input. They are none if its rank is unknown."""
+    rank = len(node.input(0).shape or ())
+    return range(2, rank) if channel_axis_of(node) == 1 else range(1, rank - 1)
 
 
 def window_of(node: Node, kernel: tuple[int, ...]) -> Window:
-    rank, mode = len(kernel), node.option("auto_pad", "")
-    pads = node.integers("pads") or (0, 0) * rank
+    rank, mode, shape = len(kernel), node.option("auto_pad", ""), node.input(0).shape or ()
+    pads = node.integers("pads") * (mode != "VALID") or (0, 0) * rank
     if rank == 0 or len(pads) != 2 * rank:
         raise ModelError(f"it has {len(pads)} pads for {rank} spatial axes")
-    padding: Padding
-    if mode.startswith("SAME"):
-        padding = "same_lower" if mode == "SAME_LOWER" else "same_upper"
-    else:
-        padding = tuple(zip(pads[:rank], pads[rank:], strict=True))
-    window = Window(
+    strides = node.integers("strides") or (1,) * rank
+    padding: Padding = "same_lower" if mode == "SAME_LOWER" else "same_upper"
+    if not mode.startswith("SAME"):
+        # Rounding the output's size up is padding by one step less than a stride.
+        more = [(step - 1) * node.option("ceil_mode", 0) for step in strides]
+        padding = tuple((a, b + c) for a, b, c in zip(pads, pads[rank:], more, strict=False))
+    return Window(
         kernel,
-        node.integers("strides") or (1,) * rank,
+        strides,
         node.integers("dilations") or (1,) * rank,
         padding,
-        spatial(node, node.input(0).shape) or (None,) * rank,
+        tuple(shape[axis] for axis in spatial_axes(node)) or (None,) * rank,
         node.option("group", 1),
         node.op == "ConvTranspose",
         node.integers("output_shape")[-rank:],
         node.integers("output_padding"),
     )
-    if node.option("ceil_mode", 0) and not isinstance(padding, str):
-        # Rounding up is padding by one step less than a stride; it never undercounts.
-        pairs = zip(padding, window.strides, strict=True)
-        return replace(window, padding=tuple((a, b + step - 1) for (a, b), step in pairs))
-    return window
 
 
-def integers_of(value: Value | None) -> tuple[int, ...]:
-    """A stored list of sizes or axes, or nothing."""
-    stored = value.stored() if value and value.type == "int64" else None
-    if stored is None or stored.dtype.kind != "i" or stored.size > 2 * MOST_AXES:
-        return ()
-    return tuple(stored.reshape(-1).tolist())
+def slices_of(node: Node, rank: int) -> dict[int, slice | None]:
+    """For each axis that a Slice cuts, how, or None if that is decided at run time."""
+    starts, ends = sizes_of(node, 1, "starts"), sizes_of(node, 2, "ends")
+    axes, steps = (
+        axes_of(node, 3, rank) or range(len(starts)),
+        sizes_of(node, 4) or [1] * len(starts),
+    )
+    cuts = zip(axes, zip(starts, ends, steps, strict=True), strict=True)
+    return {axis: None if None in cut else slice(*cut) for axis, cut in cuts}
 
 
-def _result(node: Node) -> Shape | None:
-    op = node.op
-    if op in ("Concat", "QLinearConcat"):
-        return _concat(node, node.inputs if op == "Concat" else node.inputs[2::3])
-    if op == "Reshape":
-        return reshaped(node, node.input(0).shape)
-    if op == "Resize" and (sizes := integers_of(node.optional(3))) and not node.integers("axes"):
-        return None if node.option("keep_aspect_ratio_policy", "").startswith("not_") else sizes
-    shape = node.inputs[0].shape if node.inputs and node.inputs[0] else None
-    if shape is None or op in ELEMENTWISE:
-        return shape
-    if op in _SECOND_OPERAND:
-        return _broadcast(shape, node.input(_SECOND_OPERAND[op]).shape)
-    if op == "Transpose":
-        return tuple(shape[axis] for axis in node.integers("perm")) or shape[::-1]
-    if op == "Pad" and node.optional(3) is None:
-        pads = node.integers("pads") or integers_of(node.optional(1))
-        return tuple(
-            size and size + pads[axis] + pads[axis + len(shape)] for axis, size in enumerate(shape)
-        )
-    if op in FILTER_INPUT or op in _POOLS or op in _GLOBAL_POOLS:
-        return _windowed(node, shape)
-    return None
+def pads_of(node: Node, rank: int) -> list[tuple[int, int]]:
+    pads, axes = known(sizes_of(node, 1, "pads")), axes_of(node, 3, rank) or range(rank)
+    given = dict(zip(axes, zip(pads[: len(axes)], pads[len(axes) :], strict=True), strict=True))
+    return [given.get(axis, (0, 0)) for axis in range(rank)]
 
 
-def _windowed(node: Node, shape: Shape) -> Shape | None:
-    last = _channels_last(node)
-    channels, sizes = shape[-1 if last else 1], [1] * (len(shape) - 2)
-    result: Shape = tuple(sizes)
-    if node.op not in _GLOBAL_POOLS:
-        kernel = node.integers("kernel_shape")
-        if node.op in FILTER_INPUT:
-            filters = node.input(FILTER_INPUT[node.op]).shape or (None,)
-            channels, kernel = filters[0], kernel or tuple(size or 0 for size in filters[2:])
-        window = window_of(node, kernel)
-        result = tuple(n and window.output_size(i, n) for i, n in enumerate(window.input_size))
-    return (shape[0], *result, channels) if last else (shape[0], channels, *result)
+def reduced_axes(node: Node) -> list[int]:
+    rank = len(shape_of(node.input(0)))
+    if node.op.startswith("Arg"):
+        return [range(rank)[node.option("axis", 0)]]
+    named = axes_of(node, 5 if node.op == "QLinearReduceMean" else 1, rank)
+    return sorted(set(named or range(0 if node.option("noop_with_empty_axes", 0) else rank)))
 
 
-def _broadcast(first: Shape, second: Shape | None) -> Shape | None:
-    if second is None:
-        return None
+def _first(node: Node) -> Shape:
+    return shape_of(node.input(0))
+
+
+def _count(sizes: Shape) -> int | None:
+    return math.prod(size or 0 for size in sizes) or None
+
+
+def _broadcast(first: Shape, second: Shape) -> Shape:
     pairs = zip_longest(first[::-1], second[::-1], fillvalue=1)
     return tuple(b if a == 1 else a if b == 1 else a or b for a, b in pairs)[::-1]
 
 
-def _concat(node: Node, parts: list[Value | None]) -> Shape | None:
-    shapes = [part.shape for part in parts if part and part.shape]
-    if len(shapes) < len(parts):
-        return None
-    axis, result = node.option("axis", 0), list(shapes[0])
+def _windowed(node: Node) -> Shape:
+    shape, last = _first(node), channel_axis_of(node) == -1
+    channels, kernel = shape[channel_axis_of(node)], node.integers("kernel_shape")
+    sizes: Shape = (1,) * (len(shape) - 2)
+    if node.op in schema.CONVOLUTIONS:
+        filters = known(shape_of(node.input(schema.CONVOLUTIONS[node.op])))
+        channels = (
+            filters[1] * node.option("group", 1) if node.op == "ConvTranspose" else filters[0]
+        )
+        kernel = filters[2:]
+    if node.op not in schema.GLOBAL_POOLS:
+        window = window_of(node, kernel)
+        sizes = tuple(n and window.output_size(i, n) for i, n in enumerate(window.input_size))
+        if node.option("ceil_mode", 0):  # runtimes differ on a window that starts past the input
+            sizes = tuple(
+                size
+                if size and n and (size - 1) * window.strides[i] < n + window.pads(i, n)[0]
+                else None
+                for i, (size, n) in enumerate(zip(sizes, window.input_size, strict=True))
+            )
+    return (shape[0], *sizes, channels) if last else (shape[0], channels, *sizes)
+
+
+def _matrix_product(node: Node) -> Shape:
+    if "Gemm" in node.op and len(_first(node)) != 2:
+        raise LookupError
+    left, right = _first(node), shape_of(node.input(schema.MATRIX_PRODUCTS[node.op]))
+    left, right = (
+        left[:: -1 if node.option("transA", 0) else 1],
+        right[:: -1 if node.option("transB", 0) else 1],
+    )
+    return (*_broadcast(left[:-2], right[:-2]), *left[-2:-1], *right[1:][-1:])
+
+
+def _reshape(node: Node) -> Shape:
+    wanted, given = sizes_of(node, 1), node.input(0).shape
+    copies = given is not None and not node.option("allowzero", 0)
+    sizes = [(given or ())[i] if n == 0 and copies else n or None for i, n in enumerate(wanted)]
+    if -1 in sizes:
+        # A size that is copied cancels, even if it is open.
+        rest = _count(tuple(n for n in wanted if n not in (0, -1)))
+        total = given and _count(tuple(n for i, n in enumerate(given) if wanted[i : i + 1] != (0,)))
+        sizes[sizes.index(-1)] = total // rest if rest and total and copies else None
+    return tuple(sizes)
+
+
+def _flatten(node: Node) -> Shape:
+    shape, axis = _first(node), node.option("axis", 1)
+    return _count(shape[:axis]), _count(shape[axis:])
+
+
+def _squeeze(node: Node) -> Shape:
+    shape = _first(node)
+    axes = axes_of(node, 1, len(shape)) or [i for i, size in enumerate(known(shape)) if size == 1]
+    return tuple(size for axis, size in enumerate(shape) if axis not in axes)
+
+
+def _unsqueeze(node: Node) -> Shape:
+    sizes = list(_first(node))
+    for axis in sorted(axes_of(node, 1, len(sizes) + len(sizes_of(node, 1, "axes")))):
+        sizes.insert(axis, 1)
+    return tuple(sizes)
+
+
+def _concat(node: Node) -> Shape:
+    shapes = list(map(shape_of, node.inputs if node.op == "Concat" else node.inputs[2::3]))
+    axis, result = (
+        node.option("axis", 0),
+        [next(filter(None, sizes), None) for sizes in zip(*shapes, strict=True)],
+    )
     sizes = [shape[axis] or 0 for shape in shapes]
     result[axis] = sum(sizes) if all(sizes) else None
     return tuple(result)
 
 
-def _split(node: Node) -> list[Shape | None]:
-    shape, axis = list(node.input(0).shape or ()), node.option("axis", 0)
-    whole, count = shape[axis], len(node.outputs)
-    even = whole // count if whole and whole % count == 0 and not node.optional(1) else None
-    results: list[Shape | None] = []
-    for size in node.integers("split") or integers_of(node.optional(1)) or [even] * count:
-        shape[axis] = size
-        results.append(tuple(shape))
-    return results
+def _split(node: Node) -> list[Shape]:
+    shape, count = _first(node), len(node.outputs)
+    whole = shape[axis := range(len(shape))[node.option("axis", 0)]]
+    even = whole // count if whole and whole % count == 0 else None
+    sizes = sizes_of(node, 1, "split") or [even] * count
+    return [(*shape[:axis], size, *shape[axis + 1 :]) for size in sizes]
 
 
-def reshaped(node: Node, shape: Shape | None) -> Shape | None:
-    """The result of a Reshape, in which 0 copies a size and -1 takes what is left."""
-    wanted, given = integers_of(node.optional(1)), shape or ()
-    sizes = [size or (given[i] if i < len(given) else None) for i, size in enumerate(wanted)]
-    if -1 in sizes:
-        rest = math.prod(size or 0 for size in sizes if size != -1)
-        total = math.prod(size or 0 for size in shape or (0,))
-        sizes[sizes.index(-1)] = total // rest if rest and total else None
-    return tuple(sizes) or None
+def _slice(node: Node) -> Shape:
+    sizes = list(_first(node))
+    for axis, cut in slices_of(node, len(sizes)).items():
+        sizes[axis] = len(range(size)[cut]) if cut and (size := sizes[axis]) else None
+    return tuple(sizes)
+
+
+def _gather(node: Node) -> Shape:
+    axis = range(len(shape := _first(node)))[node.option("axis", 0)]
+    return (*shape[:axis], *shape_of(node.input(1)), *shape[axis + 1 :])
+
+
+def _pad(node: Node) -> Shape:
+    pads = pads_of(node, len(shape := _first(node)))
+    return tuple(size and size + sum(ends) for size, ends in zip(shape, pads, strict=True))
+
+
+def _reduce(node: Node) -> Shape:
+    axes, keeps = reduced_axes(node), node.option("keepdims", 1)
+    sizes = enumerate(_first(node))
+    return tuple(1 if axis in axes else size for axis, size in sizes if keeps or axis not in axes)
+
+
+def _resize(node: Node) -> Shape:
+    shape, scales = _first(node), node.optional(1 if len(node.inputs) == 2 else 2)
+    plain = (
+        not node.integers("axes")
+        and node.option("keep_aspect_ratio_policy", "stretch") == "stretch"
+    )
+    if plain and (sizes := sizes_of(node, 3)):
+        return sizes
+    cropped = "crop" in node.option("coordinate_transformation_mode", "")
+    if not plain or cropped or not scales or scales.entries is None:
+        return (None,) * len(shape)
+    # A whole factor leaves no doubt about how the size is rounded.
+    factors = zip(shape, scales.entries.tolist(), strict=True)
+    return tuple(size * int(by) if size and by % 1 == 0 else None for size, by in factors)
+
+
+def _blocks(node: Node) -> Shape:
+    by = node.option("blocksize", 1)
+    up, down = (by, 1) if node.op == "DepthToSpace" else (1, by)
+    batch, depth, *sizes = _first(node)
+    return (batch, depth and depth * down**2 // up**2, *(n and n * up // down for n in sizes))
+
+
+def _shape(node: Node) -> Shape:
+    return (len(_first(node)[node.option("start", 0) : node.option("end", 2**63)]),)
+
+
+_RULES: dict[str, Callable[[Node], Shape]] = {
+    **dict.fromkeys(schema.SAME_SHAPE, _first),
+    **dict.fromkeys(
+        schema.BROADCASTS,
+        lambda node: reduce(_broadcast, map(shape_of, node.inputs[schema.BROADCASTS[node.op]])),
+    ),
+    **dict.fromkeys((*schema.CONVOLUTIONS, *schema.POOLS, *schema.GLOBAL_POOLS), _windowed),
+    **dict.fromkeys(schema.MATRIX_PRODUCTS, _matrix_product),
+    **dict.fromkeys(schema.REDUCTIONS, _reduce),
+    **dict.fromkeys(("Concat", "QLinearConcat"), _concat),
+    **dict.fromkeys(("DepthToSpace", "SpaceToDepth"), _blocks),
+    **dict.fromkeys(("Resize", "Upsample"), _resize),
+    "ConstantOfShape": lambda node: sizes_of(node, 0),
+    "Expand": lambda node: _broadcast(_first(node), sizes_of(node, 1)),
+    "Flatten": _flatten,
+    "Gather": _gather,
+    "GatherElements": lambda node: shape_of(node.input(1)),
+    "MatMulNBits": lambda node: (*_first(node)[:-1], node.option("N", 0)),
+    "Pad": _pad,
+    "Range": lambda _: (None,),
+    "Reshape": _reshape,
+    "Shape": _shape,
+    "Size": lambda _: (),
+    "Slice": _slice,
+    "Squeeze": _squeeze,
+    "Tile": lambda node: tuple(map(_count, zip(_first(node), sizes_of(node, 1), strict=True))),
+    "Transpose": lambda node: (
+        tuple(_first(node)[i] for i in node.integers("perm")) or _first(node)[::-1]
+    ),
+    "Unsqueeze": _unsqueeze,
+}

@@ -6,10 +6,18 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from accaudit.errors import ModelError
-from accaudit.formats.files import as_array, check_size, map_file, section
+from accaudit.formats.files import (
+    BITS,
+    as_array,
+    byte_size,
+    check_size,
+    map_file,
+    section,
+    unreadable,
+)
 from accaudit.formats.onnx import fields
 from accaudit.formats.onnx.protobuf import Message
-from accaudit.graph import CODES, Value, bits_of
+from accaudit.graph import CODES, Origin, Value
 
 # TensorProto.DataType. The types that are left out are all floating point.
 TYPES = {
@@ -38,7 +46,7 @@ class ExternalData:
         location = entries.get("location", "")
         try:
             data, offset = self._map(location), int(entries.get("offset", 0))
-            return section(data, offset, int(entries.get("length", len(data) - offset)))
+            return section(data, offset, int(entries["length"]))
         except (ValueError, OSError, RuntimeError) as cause:  # the last two are link loops
             raise ModelError(f"external data '{location}': {cause}") from None
 
@@ -56,24 +64,34 @@ def tensor(message: Message, external: ExternalData) -> Value:
     """A TensorProto. Its size is checked at once, and its values are decoded on demand."""
     name, shape = message.text("name"), message.integers("dims")
     type_ = type_name(message.integer("data_type")) or "unknown"
-    if message.integer("data_location"):
+    if message.integer("data_location") == 1:
         entries = message.messages("external_data", fields.ENTRY)
-        data = partial(external.read, {item.text("key"): item.text("value") for item in entries})
+        # Without a length, a tensor takes as many bytes as its shape asks for.
+        place = {"length": str(byte_size(name, type_, shape))}
+        data = partial(
+            external.read, place | {item.text("key"): item.text("value") for item in entries}
+        )
     else:
         data = partial(memoryview, _inline_data(message, type_))
     check_size(name, type_, shape, len(data()))
-    return Value(name, type_, shape, lambda: as_array(data(), type_, shape))
+    return Value(name, type_, shape, lambda: as_array(data(), type_, shape), origin=Origin.FILE)
+
+
+def sparse_tensor(message: Message) -> Value:
+    values = message.message("values", fields.TENSOR)
+    type_, load = type_name(values.integer("data_type")), partial(unreadable, "in a sparse format")
+    return Value(values.text("name"), type_, message.integers("dims"), load, origin=Origin.FILE)
 
 
 def _inline_data(message: Message, type_: str) -> memoryview:
     """A tensor's raw bytes, or those of the numbers that it lists in the field for their type."""
     if message.has("raw_data"):
-        return message.joined("raw_data")
+        return message.last("raw_data")
     if type_ in ("float32", "float64"):
         return message.joined("float_data" if type_ == "float32" else "double_data")
-    if type_ not in CODES and type_ != "float16":
+    if type_ not in CODES and type_ not in ("float16", "bool"):
         return memoryview(b"")
     field = {"int64": "int64_data", "uint32": "uint64_data", "uint64": "uint64_data"}
     # Each entry holds one value's bits, or one byte of codes that are narrower than a byte.
     entries = message.integer_array(field.get(type_, "int32_data"))
-    return entries.astype(f"<u{max(bits_of(type_) // 8, 1)}").view(np.uint8).data
+    return entries.astype(f"<u{max(BITS[type_] // 8, 1)}").view(np.uint8).data

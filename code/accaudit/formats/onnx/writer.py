@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
-from accaudit.graph import FLOAT, Array, Layer
+from accaudit.graph import Array, Layer
 
 Declared = dict[str, tuple[str, tuple[int | str, ...] | None]]
 _FLOAT_OPS = ("Conv", "ConvTranspose", "Gemm", "MatMul")
@@ -138,23 +138,22 @@ def _qdq(layer: Layer, attributes: dict[str, Any]) -> list[NodeProto]:
         ]
 
     signed_result = layer.output is not None and layer.output.type == "int8"
-    # An int8 layer that its own graph keeps from being fused is converted on one side only.
-    apart = layer.input.converted == FLOAT and layer.input.type == "int8" and signed_result
-    nodes = round_trip("x", "x_codes", "x") if layer.input.offset or apart else []
+    nodes = round_trip("x", "x_codes", "x") if layer.input.offset else []
     axis = int(layer.form == "transposed" or (layer.window is None and not layer.swapped))
     nodes += [
         convert("Dequantize", "x_codes" if nodes else "x", "x_real", "x"),
         convert("Dequantize", "w", "w_real", "w", axis=axis),
     ]
+    op = "Gemm" if layer.site.op == "MatMul" and layer.bias is not None else layer.site.op
     inputs = "w_real x_real" if layer.swapped else "x_real w_real"
     if layer.bias is not None:
         nodes.append(node("DequantizeLinear", "b b_scale", "b_real", axis=0))
         inputs += " b_real"
     if layer.output and layer.output.narrowed:
-        nodes.append(node(layer.site.op, inputs, "y_free", **attributes))
+        nodes.append(node(op, inputs, "y_free", **attributes))
         nodes.append(node("Clip", "y_free y_min y_max", "y_real"))
     else:
-        nodes.append(node(layer.site.op, inputs, "y_real" if layer.output else "y", **attributes))
+        nodes.append(node(op, inputs, "y_real" if layer.output else "y", **attributes))
     if signed_result and layer.input.kernel_type == "uint8":
         return [
             *nodes,

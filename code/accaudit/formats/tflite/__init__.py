@@ -1,10 +1,9 @@
 """TFLite files."""
 
-from accaudit.formats.tflite.layers import input_codes, layers
+from accaudit.formats.tflite.layers import adds_floats, input_codes, keeps_samples_apart, layers
 from accaudit.formats.tflite.reader import read, recognizes
 from accaudit.graph import Array, Graph, Layer
 
-__all__ = ["NAME", "cut", "input_codes", "layers", "read", "recognizes"]
 NAME = "tflite"
 
 

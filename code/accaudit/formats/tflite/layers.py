@@ -7,7 +7,7 @@ import numpy as np
 
 from accaudit.errors import ModelError, NotUnderstood
 from accaudit.formats.tflite import operands, recurrent
-from accaudit.formats.tflite.schema import NEWER, OPAQUE, OTHER_SUMS
+from accaudit.formats.tflite.schema import BY_SAMPLE, NEWER, OPAQUE, OTHER_SUMS
 from accaudit.graph import (
     CODES,
     Form,
@@ -47,6 +47,30 @@ def layers(node: Node) -> Iterator[Layer]:
         summed = [node.output, node.optional(1) if "CONV" in op or "DOT" in op else None]
         if any(value and not value.is_float for value in summed):
             raise NotUnderstood("its integer sum is not modelled")
+
+
+def adds_floats(node: Node) -> bool:
+    return node.output.is_float and any(
+        node.op in ops for ops in (_READERS, _RECURRENT, OTHER_SUMS)
+    )
+
+
+def keeps_samples_apart(node: Node, value: Value) -> bool:
+    op, given = node.op, node.optional(1)
+    if (node.output.shape or (0,))[0] is not None or not value.shape:
+        return False
+    if op == "GATHER":
+        return (node.option("axis", 0) != 0) == (node.input(0) is value)
+    if op == "CONCATENATION":
+        return node.option("axis", 0) % len(value.shape) != 0
+    if op == "UNIDIRECTIONAL_SEQUENCE_LSTM":
+        return not node.option("time_major", 0)
+    if op in BY_SAMPLE or given is None or (stored := given.stored()) is None:
+        return op in BY_SAMPLE
+    if op in ("MEAN", "REDUCE_MAX", "REDUCE_MIN", "SUM"):
+        return bool((stored % len(value.shape)).all())
+    # Their second input gives the order of the axes, or the padding of each.
+    return op in ("MIRROR_PAD", "PAD", "PADV2", "TRANSPOSE") and not np.atleast_1d(stored)[0].any()
 
 
 def input_codes(value: Value) -> Operand | None:

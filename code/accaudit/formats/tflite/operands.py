@@ -1,12 +1,12 @@
 """The operands of a TFLite operator."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from accaudit.errors import ModelError, NotUnderstood
+from accaudit.formats.tflite.ranges import activation_codes, codes_of
 from accaudit.formats.tflite.schema import TYPES
 from accaudit.graph import (
     ZERO,
@@ -20,10 +20,8 @@ from accaudit.graph import (
     count_terms,
     matmul,
 )
-from accmath import Interval, quantize
+from accmath import Interval
 
-# The real range of the fused activations RELU, RELU_N1_TO_1 and RELU6.
-_ACTIVATIONS = {1: (0, None), 2: (-1, 1), 3: (0, 6)}
 _DECLARED_BITS = {TYPES.index("int32"): 32, TYPES.index("int64"): 64}
 
 
@@ -48,7 +46,8 @@ def factors_of(source: Value, weight: Value) -> tuple[Factor, Factor]:
     """A hybrid layer has a float input, which it quantizes as it runs."""
     factor = factor_of(weight)
     if not source.is_float:
-        return factor_of(source), factor
+        given = factor_of(source)
+        return given._replace(operand=_narrowed(given.operand, codes_of(source))), factor
     if factor.codes is not None and weight.type == "uint8":
         # Early converters labelled the signed weights of hybrid layers as uint8.
         signed = replace(factor.operand, type="int8", zero_point=ZERO)
@@ -92,14 +91,9 @@ def output_of(node: Node) -> Operand | None:
     """The output's codes, narrowed by a fused activation. None if it is not requantized."""
     if node.output.is_float or node.output.type in ("int32", "int64"):
         return None
-    output, activation = operand_of(node.output), node.option("activation", 0)
-    scale, zero = 0.0 if output.scale is None else float(output.scale[0]), output.zero_points.lo
-    if activation not in _ACTIVATIONS or not 0 < scale < math.inf:
-        return output
-    ends = (
-        output.codes.hi
-        if real is None
-        else quantize(real, scale=scale, zero_point=zero, codes=output.codes)
-        for real in _ACTIVATIONS[activation]
-    )
-    return replace(output, narrowed=Interval(*ends))
+    output = operand_of(node.output)
+    return _narrowed(output, activation_codes(node))
+
+
+def _narrowed(operand: Operand, codes: Interval) -> Operand:
+    return operand if codes == operand.codes else replace(operand, narrowed=codes)

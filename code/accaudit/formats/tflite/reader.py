@@ -5,11 +5,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from accaudit.errors import ModelError, NotUnderstood
-from accaudit.formats.files import MOST_AXES, as_array, check_size, section
+from accaudit.errors import ModelError
+from accaudit.formats.files import MOST_AXES, as_array, check_size, section, unreadable
 from accaudit.formats.tflite import schema
 from accaudit.formats.tflite.flatbuffer import Table
-from accaudit.graph import Array, Graph, Node, Quantization, Site, Value
+from accaudit.graph import Graph, Node, Quantization, Site, Value
 
 T = TypeVar("T")
 
@@ -40,13 +40,17 @@ def read(data: memoryview, path: Path) -> Graph:
                 for name in ("inputs", "outputs", "intermediates")
             )
             made = [value or Value("") for value in outputs]
+            for value in made:
+                value.has_twin |= value.producer is not None
             options = _options(op, table) | {"custom": custom_code, "intermediates": intermediates}
             graph.nodes.append(
                 Node(Site(number, index, made[0].name if made else "", op), op, made, options)
             )
             graph.nodes[-1].connect(inputs)
-        if number == 0:
-            graph.inputs.extend(_pick(values, at, "tensor") for at in subgraph.integers("inputs"))
+        given = [_pick(values, at, "tensor") for at in subgraph.integers("inputs")]
+        for value in given:
+            value.producer = value.load = None  # whatever else the file says, a caller sets it
+        graph.inputs.extend(given * (number == 0))
     return graph
 
 
@@ -86,19 +90,15 @@ def _value(number: int, table: Table, buffers: list[memoryview]) -> Value:
     # Buffer 0 is empty by convention, and a variable's buffer is only its first value.
     data = _pick(buffers, at, "buffer") if (at := table.integer("buffer", "I")) else b""
     if table.has("sparsity"):
-        value.load = partial(_unreadable, "in a sparse format")
+        value.load = partial(unreadable, "in a sparse format")
     elif table.integer("external_buffer", "I"):
-        value.load = partial(_unreadable, "in another file")
+        value.load = partial(unreadable, "in another file")
     elif data and not table.integer("is_variable", "B"):
         check_size(name, value.type, shape, len(data))
         value.load, value.shape = partial(as_array, memoryview(data), value.type, shape), shape
     if len(shape) > MOST_AXES:
         raise ModelError(f"tensor '{name}' has more than {MOST_AXES} axes")
     return value
-
-
-def _unreadable(how: str) -> Array:
-    raise NotUnderstood(f"its weights are stored {how}")
 
 
 def _pick(items: Sequence[T], number: int, what: str) -> T:

@@ -22,13 +22,24 @@ _WINDOW = "padding stride_w stride_h"
 OPTIONS = {
     "CONV_2D": (1, _slots(f"{_WINDOW} activation dilation_w dilation_h bias_type")),
     "DEPTHWISE_CONV_2D": (2, _slots(f"{_WINDOW} multiplier activation dilation_w dilation_h")),
+    "CONCATENATION": (10, _slots("axis")),
+    "GATHER": (23, _slots("axis")),
+    "UNIDIRECTIONAL_SEQUENCE_LSTM": (71, _slots("- - - time_major")),
     "AVERAGE_POOL_2D": (5, _slots(f"{_WINDOW} filter_w filter_h")),
     "SVDF": (6, _slots("rank")),
     "FULLY_CONNECTED": (8, _slots("activation weights_format - - bias_type quant_spec")),
     "TRANSPOSE_CONV": (49, _slots(f"{_WINDOW} activation bias_type")),
     "BATCH_MATMUL": (101, _slots("adj_x adj_y")),
 }
-BYTE_OPTIONS = {"padding", "activation", "bias_type", "weights_format", "adj_x", "adj_y"}
+BYTE_OPTIONS = {
+    "padding",
+    "activation",
+    "bias_type",
+    "weights_format",
+    "adj_x",
+    "adj_y",
+    "time_major",
+}
 NEWER = "BUILTIN_"  # starts the name of an operator that this schema lacks
 
 TYPES = """
@@ -76,6 +87,17 @@ OTHER_SUMS = frozenset(
     LOCAL_RESPONSE_NORMALIZATION LOG_SOFTMAX REDUCE_WINDOW SCATTER_ND SEGMENT_SUM
     STABLEHLO_CONVOLUTION STABLEHLO_DOT_GENERAL STABLEHLO_REDUCE STABLEHLO_REDUCE_WINDOW
     STABLEHLO_SCATTER UNSORTED_SEGMENT_SUM
+    """.split()  # noqa: SIM905
+)
+
+# These never work along the first axis, unless the result's shape shows it.
+BY_SAMPLE = frozenset(
+    """
+    ABS ADD AVERAGE_POOL_2D BATCH_MATMUL CAST CONV_2D DEPTHWISE_CONV_2D DEPTH_TO_SPACE DEQUANTIZE
+    DIV ELU EXP EXPAND_DIMS FULLY_CONNECTED GELU HARD_SWISH L2_NORMALIZATION LEAKY_RELU LOG LOGISTIC
+    LOG_SOFTMAX MAXIMUM MAX_POOL_2D MINIMUM MUL NEG PRELU QUANTIZE RELU RELU6 RELU_N1_TO_1 RESHAPE
+    RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RSQRT SOFTMAX SPACE_TO_DEPTH SQRT SQUARE
+    SQUARED_DIFFERENCE SQUEEZE SUB TANH TRANSPOSE_CONV
     """.split()  # noqa: SIM905
 )
 

@@ -1,11 +1,11 @@
 """ONNX Runtime on x86."""
 
-from accaudit.graph import Layer
+from accaudit.graph import FLOAT, Layer
 from accaudit.steps import Kernel, Register, pair_orders
 from accaudit.steps.first_block import SAFE_TERMS, FirstBlock
 from accaudit.steps.pairs import SaturatingPairs
 from accaudit.steps.partial_sums import Correction, SaturatingRawProducts
-from accaudit.targets import onnxruntime_fusion as fusion
+from accaudit.targets.onnxruntime import fusion
 from accaudit.targets.target import Source, Target
 
 SOURCES = tuple(
@@ -24,7 +24,7 @@ SOURCES = tuple(
 
 def wrapping(layer: Layer) -> Kernel:
     """Its kernels wherever nothing saturates."""
-    if max(layer.input.bits, layer.weight.bits) > 8:
+    if FLOAT in layer.kernel_types or max(layer.input.bits, layer.weight.bits) > 8:
         return Kernel(None)
     return Kernel(Register(32), (Correction(),) * _is_symmetric_conv(layer))
 
@@ -42,7 +42,7 @@ def with_avx2(layer: Layer) -> Kernel:
     else:
         paired = layer.kernel_types == ("uint8", "int8") and not layer.one_filter_a_group
         order = pair_orders.channel_fastest
-    kernel = wrapping(layer)
+    kernel, paired = wrapping(layer), paired and layer.form != "blocks"
     return kernel._replace(before=(SaturatingPairs(order),) * paired + kernel.before)
 
 
