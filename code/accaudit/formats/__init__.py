@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
 from accaudit.errors import ModelError, NotUnderstood
-from accaudit.formats import onnx, tflite
 from accaudit.formats.files import map_file
 from accaudit.graph import Array, Graph, Layer, Node, Operand, Value
 
@@ -49,7 +49,7 @@ class Model(NamedTuple):
                 yield from self.format.layers(node)
 
 
-FORMATS: tuple[Format, ...] = (tflite, onnx)
+FORMATS = ("tflite", "onnx")  # each is imported when it is tried, so that `check` starts quickly
 _ARCHIVE = "a zip archive, such as a PyTorch checkpoint or a .keras file"
 _LOOKALIKES = {
     b"version https://git-lfs": "a Git LFS pointer, not the model: run `git lfs pull`",
@@ -70,7 +70,8 @@ def read_model(path: str | os.PathLike[str]) -> Model:
     head = bytes(data[:512])
     if not head:
         raise ModelError("the file is empty")
-    for format_ in FORMATS:
+    for name in FORMATS:
+        format_ = cast(Format, import_module(f"{__name__}.{name}"))
         if format_.recognizes(head):
             return Model(os.fspath(path), format_, format_.read(data, Path(path)))
     if found := _lookalike(head):

@@ -37,7 +37,7 @@ def is_among(path: Path, files: Iterable[Path]) -> bool:
 
 
 def section(data: memoryview, start: int, size: int) -> memoryview:
-    if min(start, size) < 0 or start + size > len(data):
+    if start < 0 or size < 0 or start + size > len(data):
         raise ModelError(
             f"the file is truncated or corrupt: it declares {size:,} bytes where "
             f"{max(len(data) - max(start, 0), 0):,} remain"

@@ -29,16 +29,18 @@ class Bounds:
             ZERO if layer.bias is None else layer.bias,
             (layer.input.type, layer.weight.type),
         )
-        addend = layer.addend or Intervals(ZERO, ZERO)
+        given = [] if layer.bias is None else [bias]
         product = math.prod(CODES[type_].hi - CODES[type_].lo for type_ in types)
-        #: No value on the way to the sum is larger than this. The 1 is for a pool's rounding.
-        self.ceiling = layer.terms * (product + 1) + magnitude(bias) + max(map(magnitude, addend))
-        self._type = exact_type(self.ceiling)
+        # No value on the way to the sum is larger than this. The 1 is for a pool's rounding.
+        self._ceiling = layer.terms * (product + 1) + sum(
+            map(magnitude, [*given, *(layer.addend or ())])
+        )
+        self._type = exact_type(self._ceiling)
         self.bias = np.broadcast_to(bias.astype(self._type), layer.channels)
         #: What the sum starts from or ends with.
         self.start = Intervals(self.bias, self.bias)
         if layer.addend:
-            self.start = self.start.plus(*(end.astype(self._type) for end in addend))
+            self.start = self.start.plus(*(end.astype(self._type) for end in layer.addend))
         #: Empty if some output uses the whole filter.
         self.tap_sets = tap_sets(layer.window) if layer.window and layer.weights is not None else []
 
@@ -59,6 +61,10 @@ class Bounds:
         # Some quantizers clip to the type, and others to a range symmetric about zero.
         limit = signed_range(8 * stored.itemsize).hi
         return np.asarray((self.bias >= limit) | (self.bias <= -limit))
+
+    def is_within(self, limits: Interval) -> bool:
+        """A quick test: whether the types alone keep every value on the way within these limits."""
+        return limits.lo <= -self._ceiling and self._ceiling <= limits.hi
 
     def partial(self, first: int | None = None) -> Intervals:
         """Every partial sum of the centred products, or of the first so many, in any order."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from accaudit.errors import ModelError, NotUnderstood
 from accaudit.graph.nodes import Array, Value
-from accmath import Interval, signed_range
+from accmath import Interval, signed_range, span
 
 CODES = {f"int{bits}": signed_range(bits) for bits in (2, 4, 8, 16, 32, 64)} | {
     f"uint{bits}": Interval(0, 2**bits - 1) for bits in (2, 4, 8, 16, 32, 64)
@@ -56,7 +56,7 @@ class Operand:
         """The least and greatest zero point that the tensor can have."""
         if self.zero_point is None:
             return CODES[self.type]
-        return Interval(self.zero_point.min(), self.zero_point.max())
+        return span(set(self.zero_point.tolist()))
 
     @property
     def quietest(self) -> int:

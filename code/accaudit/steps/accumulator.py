@@ -18,7 +18,7 @@ class Accumulator(Step):
 
     def fault(self, bounds: Bounds, register: Register) -> Fault | None:
         limits, (lo, hi) = register.limits, bounds.final
-        if not (channels := bounds.final.outside(limits)).any():
+        if bounds.is_within(limits) or not (channels := bounds.final.outside(limits)).any():
             return None
         # A sum that leaves at one end comes back from the other, so both ends are compared.
         exact_and_wrapped = Intervals(
@@ -45,8 +45,8 @@ class ClippedBias(Step):
     kind = "bias-clipped"
 
     def fault(self, bounds: Bounds, register: Register | None) -> Fault | None:
-        layer, channels = bounds.layer, bounds.clipped
-        if layer.bias is None or not channels.any():
+        layer = bounds.layer
+        if layer.bias is None or not (channels := bounds.clipped).any():
             return None
         visible, codes = channels, output_codes(layer, bounds.final)
         if codes is not None and layer.output is not None and layer.multiplier is not None:
@@ -62,11 +62,14 @@ def needs(what: str, reach: Intervals, channels: Array, bits: int) -> str:
     return f"{what} spans [{hull.lo:,}, {hull.hi:,}]: {bits_needed(hull)} bits, not {bits}"
 
 
-def error_shows(layer: Layer, sums: Intervals) -> Array:
+def error_shows(layer: Layer, sums: Intervals, may_wrap: Array | bool = True) -> Array:
     """Whether an error among these sums can change the output, if only by making the total wrap."""
-    whole = Intervals(*(np.full(layer.channels, end) for end in INT32))
-    straddles = sums.outside(INT32) & (sums.lo <= INT32.hi) & (sums.hi >= INT32.lo)
-    return np.asarray(outputs_differ(layer, sums) | (straddles & outputs_differ(layer, whole)))
+    shows = outputs_differ(layer, sums)
+    straddles = may_wrap & sums.outside(INT32) & (sums.lo <= INT32.hi) & (sums.hi >= INT32.lo)
+    if straddles.any():
+        whole = Intervals(*(np.full(layer.channels, end) for end in INT32))
+        shows |= straddles & outputs_differ(layer, whole)
+    return shows
 
 
 def saturation_shows(bounds: Bounds, limits: Intervals, below: Array, above: Array) -> Array:
@@ -88,13 +91,8 @@ def saturation_shows(bounds: Bounds, limits: Intervals, below: Array, above: Arr
         limits.lo > 0, widest.hi + below * limits.lo, np.minimum(widest.hi + limits.lo, hi)
     )
     # A sum that is drawn inwards can make the total wrap only at the far end.
-    falls, rises = (
-        np.where(wraps, error_shows(layer, sums), outputs_differ(layer, sums))
-        for wraps, sums in [
-            (least < INT32.lo, Intervals(least, hi)),
-            (most > INT32.hi, Intervals(lo, most)),
-        ]
-    )
+    falls = error_shows(layer, Intervals(least, hi), may_wrap=least < INT32.lo)
+    rises = error_shows(layer, Intervals(lo, most), may_wrap=most > INT32.hi)
     return np.asarray(((above > 0) & falls) | ((below > 0) & rises))
 
 

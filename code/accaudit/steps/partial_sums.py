@@ -45,7 +45,7 @@ class Intermediate(Step):
 
     def fault(self, bounds: Bounds, register: Register) -> Fault | None:
         bits = self.bits or register.bits
-        if bounds.ceiling in signed_range(bits):
+        if bounds.is_within(signed_range(bits)):
             return None
         reach = self.reach(bounds)
         # Where the final sum does not fit either, that is the finding.

@@ -6,11 +6,14 @@ from accaudit.formats.onnx import schema
 from accaudit.graph import CODES, Node, Value, bits_of
 
 _SHAPE_READERS = ("Shape", "Size", "EyeLike", "RandomNormalLike", "RandomUniformLike")
+_INTEGER_STEPS = schema.ARITHMETIC | schema.LONG_SUMS | schema.SCATTERS
 
 
 def trace_flow(nodes: list[Node], outputs: list[Value]) -> None:
     for value in _closure(outputs, _sources):
         value.is_used = True
+    if not any(node.op in _INTEGER_STEPS and not node.output.is_float for node in nodes):
+        return  # nothing below would be asked for
     values = [value for node in nodes for value in (*node.inputs, *node.outputs) if value]
     codes = [value for value in values if value.type in CODES and bits_of(value.type) <= 16]
     for value in _closure(codes, _results):

@@ -39,7 +39,8 @@ def infer(nodes: list[Node], sources: list[Value]) -> None:
                 _fold(node, folds[node.output] <= MOST_FOLDS)
         if _read_entries(node.output) or not node.output.load:
             del folds[node.output]
-    _mark_twins(nodes)
+    if any(node.op == "QuantizeLinear" for node in nodes):
+        _mark_twins(nodes)
 
 
 def _infer_types_and_shapes(node: Node) -> None:

@@ -69,9 +69,7 @@ def route_to(value: Value) -> Route:
     while (node := value.producer) and (source := passed_input(node)):
         between.append(_counted(node, between))
         value = source
-    if node and value.follows_codes:
-        _vet(node)
-    return Route(tuple(between[::-1]), node)
+    return Route(tuple(between[::-1]), node and _vet(node))
 
 
 def routes_from(value: Value, through: tuple[str, ...] = ()) -> Iterator[Route]:

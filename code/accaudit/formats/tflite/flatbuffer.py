@@ -12,10 +12,14 @@ from accaudit.formats.files import section
 from accaudit.graph import Array
 
 Fields = dict[str, int]
+_LAYOUTS = {code: struct.Struct(f"<{code}") for code in "bBHiIQ"}
 
 
 def _read(data: memoryview, code: str, at: int) -> Any:
-    return struct.unpack("<" + code, section(data, at, struct.calcsize(code)))[0]
+    layout = _LAYOUTS[code]
+    if not 0 <= at <= len(data) - layout.size:
+        section(data, at, layout.size)  # which says what is wrong
+    return layout.unpack_from(data, at)[0]
 
 
 class Table:

@@ -1,11 +1,13 @@
 """ONNX Runtime on x86."""
 
-from accaudit.graph import FLOAT, Layer
+from collections.abc import Iterator
+
+from accaudit.formats import Format
+from accaudit.graph import FLOAT, Layer, Node
 from accaudit.steps import Kernel, Register, pair_orders
 from accaudit.steps.first_block import SAFE_TERMS, FirstBlock
 from accaudit.steps.pairs import SaturatingPairs
 from accaudit.steps.partial_sums import Correction, SaturatingRawProducts
-from accaudit.targets.onnxruntime import fusion
 from accaudit.targets.target import Source, Target
 
 SOURCES = tuple(
@@ -20,6 +22,14 @@ SOURCES = tuple(
         ("07be093d9427", "optimizer/qdq_transformer/qdq_s8_to_u8.cc"),
     )
 )
+
+
+def _layers(format_: Format, node: Node) -> Iterator[Layer]:
+    if node.op not in ("Conv", "ConvTranspose", "Gemm", "MatMul") or not node.input(0).is_float:
+        return format_.layers(node)
+    from accaudit.targets.onnxruntime import fusion  # only a model that needs it loads it
+
+    return fusion.layers(node)
 
 
 def wrapping(layer: Layer) -> Kernel:
@@ -80,7 +90,7 @@ AVX2 = Target(
     ("onnx",),
     with_avx2,
     SOURCES,
-    fusion.layers,
+    _layers,
 )
 VNNI = Target(
     "onnxruntime",
@@ -91,5 +101,5 @@ VNNI = Target(
     ("onnx",),
     with_vnni,
     SOURCES,
-    fusion.layers,
+    _layers,
 )

@@ -11,7 +11,6 @@ from itertools import product
 from typing import NamedTuple
 
 from accaudit.errors import NotUnderstood
-from accaudit.formats import Format
 from accaudit.formats.onnx import qdq, schema
 from accaudit.formats.onnx.integer_products import blocks
 from accaudit.formats.onnx.routes import CLAMPS, passed_input, routes_from
@@ -31,16 +30,14 @@ class _Form(NamedTuple):
     reshaped: bool = False  # whether a Reshape is put before it and after it
 
 
-def layers(format_: Format, node: Node) -> Iterator[Layer]:
-    if node.op not in qdq.PRODUCTS or not node.input(0).is_float:
-        yield from format_.layers(node)
-    elif fused := [layer for form in _forms(node) for layer in _fused(node, form)]:
+def layers(node: Node) -> Iterator[Layer]:
+    if fused := [layer for form in _forms(node) for layer in _fused(node, form)]:
         yield from fused
     else:
         yield from _weights_alone(node)
         # What the reader cannot tell of a sum does not matter once it is known to be in float.
         with suppress(NotUnderstood):
-            for layer in format_.layers(node):
+            for layer in qdq.layers(node):
                 # A bias that the file keeps in floats is clipped only if the runtime quantizes it.
                 kept = (bias := node.optional(2)) and (qdq.dequantizer(bias) or layer.output)
                 source = replace(layer.input, converted=FLOAT)
