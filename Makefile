@@ -3,7 +3,7 @@ PYTHON ?= python3
 UV ?= $(or $(shell command -v uv),.uv/bin/uv)
 RUN = "$(UV)" run --frozen --no-default-groups --group
 
-.PHONY: book publish serve lab test lint sync translated data models bench
+.PHONY: book publish serve lab test lint sync translated data models arm bench
 
 book: | $(UV)
 	$(RUN) build python -m accbook book
@@ -33,6 +33,9 @@ sync translated: | $(UV)
 
 data models: | $(UV)
 	$(RUN) dev python -m accbook $@ $(RECORD)
+
+arm: | $(UV)
+	$(RUN) dev python tools/set_up_arm.py
 
 bench: | $(UV)
 	$(RUN) bench python tests/benchmarks/run.py $(ARGS)

@@ -19,3 +19,7 @@ class NoWitness(ValueError):
 
 class RuntimeRefusal(RuntimeError):
     """The runtime cannot load or run a model. The message quotes it."""
+
+
+class RuntimeAbort(RuntimeRefusal):
+    """The runtime ended its own process. The message gives the signal and its last words."""

@@ -75,7 +75,7 @@ def test_the_runtime_fails_as_predicted_and_only_where_found(save, op, seed):
         codes = codes.reshape((1, terms) if op == "QGemm" else (1, terms, 1, 1))
         returned, given = by_channel(layer, runtime.run(path, codes)), columns(layer, codes)
         sums = simulator.sums(given)
-        predicted = runtime.target.kernel(layer).run(sums).outputs()
+        predicted = runtime.target.kernels(layer)[0].run(sums).outputs()
         assert abs(returned - predicted).max() <= 0.501
         assert (
             report.findings or abs(returned - unrounded_outputs(layer, sums.values)).max() <= 0.501

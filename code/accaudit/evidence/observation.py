@@ -22,6 +22,7 @@ from accaudit.steps import Kernel
 from accaudit.targets.target import plan
 
 Files = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+_OBSERVED = ("conv", "depthwise", "transposed", "dense", "matmul", "pool", "reduce")
 
 
 @dataclass(frozen=True)
@@ -113,7 +114,7 @@ def observe(
         for proof in report.layers:
             if probed := probe.layers.get(proof.site):
                 result = LayerObservation(proof.site, proof.reachable_bits, proof.register)
-                local = runtime.target.kernel(probed.layer) or Kernel(None)
+                local = [*runtime.target.kernels(probed.layer), Kernel(None)][0]
                 tallies.append(Tally(result, probed, plans[proof.site], local))
             else:
                 reasons.setdefault(
@@ -152,9 +153,7 @@ def _obstacle(layer: Layer) -> str | None:
     source = layer.input
     if layer.site.subgraph:
         return "it is inside a loop, a branch or another subgraph"
-    if layer.form in ("recurrent", "softmax", "blocks") or (
-        layer.weight.value.quantization and source.value.is_float
-    ):
+    if layer.form not in _OBSERVED or (layer.weight.value.quantization and source.value.is_float):
         return "the codes that it adds exist only inside its kernel"
     if layer.addend:
         return "it adds a value that is computed at run time"

@@ -29,7 +29,8 @@ class Accumulator(Step):
         detail = needs("the sum", bounds.final, channels, register.bits)
         if not register.signed:
             detail = f"{detail.partition(':')[0]}, outside uint{register.bits}"
-        return Fault(channels, channels & visible, detail, make_room(bounds, channels, register))
+        remedy, bits = make_room(bounds, channels, register), bits_needed(bounds.final.hull())
+        return Fault(channels, channels & visible, detail, remedy, (bits, register.bits))
 
     def errors(self, sums: Sums, register: Register) -> Errors:
         limits, values = register.limits, sums.values.ravel()

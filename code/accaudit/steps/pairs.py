@@ -66,9 +66,8 @@ class Pairs(Step):
             f"{int(either.sum()):,} of {layer.terms // 2 * layer.channels:,} weight pairs "
             f"can leave 16 bits, where the kernel {self.verb}"
         )
-        return Fault(
-            channels, channels & self.shows(bounds, below, above), detail, self.remedy(layer)
-        )
+        visible = channels & self.shows(bounds, below, above)
+        return Fault(channels, visible, detail, self.remedy(layer), (17, 16))
 
     def errors(self, sums: Sums, register: Register) -> Errors:
         if not len((pairs := self._risky_in(sums.simulator)).channels):

@@ -10,7 +10,7 @@ from accaudit.steps import remedies
 from accaudit.steps.accumulator import make_room, needs, saturation_shows
 from accaudit.steps.simulation import Sums, products, wrapped
 from accaudit.steps.step import Errors, Fault, Register, Step
-from accmath import INT32, block_sums, saturate, signed_range, total
+from accmath import INT32, bits_needed, block_sums, saturate, signed_range, total
 
 HEAD_TERMS = 512  # MAX_COL_COUNT in CMSIS-NN
 _VNNI_TERMS = 4  # products that one VPDPBUSDS adds before it saturates
@@ -55,7 +55,8 @@ class Intermediate(Step):
         effect = "the result is then unpredictable" if register.strict else self.effect
         visible = channels & (register.strict or self.shows(bounds, reach))
         detail = f"{needs(self.name, reach, channels, bits)}; {effect}"
-        return Fault(channels, visible, detail, self.remedy(bounds, channels, register))
+        remedy = self.remedy(bounds, channels, register)
+        return Fault(channels, visible, detail, remedy, (bits_needed(reach.hull()), bits))
 
     def errors(self, sums: Sums, register: Register) -> Errors:
         bits = self.bits or register.bits

@@ -33,6 +33,7 @@ class Fault(NamedTuple):
     visible: Array  # a mask of those whose output code can change
     detail: str
     remedy: Remedy
+    bits: tuple[int, int] | None = None  # that it needs and that it has, if it is one of width
 
 
 class Errors(NamedTuple):

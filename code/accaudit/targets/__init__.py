@@ -9,8 +9,15 @@ from accaudit.targets import cmsis_nn, litert, onnxruntime, tflite_micro, tosa, 
 from accaudit.targets.target import Target
 
 WIDTHS = range(2, 129)
-_TFLITE = litert.TARGET, tflite_micro.TARGET, cmsis_nn.TARGET, xnnpack.TARGET
-TARGETS = {t.name: t for t in (*_TFLITE, onnxruntime.AVX2, onnxruntime.VNNI, tosa.TARGET)}
+_ALL = (
+    *litert.TARGETS,
+    *xnnpack.TARGETS,
+    tflite_micro.TARGET,
+    cmsis_nn.TARGET,
+    *onnxruntime.TARGETS,
+    tosa.TARGET,
+)
+TARGETS = {target.name: target for target in _ALL}
 
 
 def register(bits: int) -> Target:
@@ -23,7 +30,15 @@ def register(bits: int) -> Target:
         one_sided = any(zero not in layer.input.codes for zero in layer.input.zero_points)
         return Kernel(Register(bits), (FromBias(),) * one_sided)
 
-    return Target(f"{bits}-bit", summary, ("tflite", "onnx"), kernel)
+    return Target(
+        f"{bits}-bit",
+        "Your own kernel",
+        f"a {bits}-bit accumulator",
+        "defined",
+        summary,
+        ("tflite", "onnx"),
+        {"any": kernel},
+    )
 
 
 def choose(names: Iterable[str] = (), bits: int | None = None) -> list[Target]:

@@ -33,10 +33,13 @@ def kernel(layer: Layer) -> Kernel | None:
 
 TARGET = Target(
     "cmsis-nn",
+    "TFLite Micro with CMSIS-NN",
+    "Cortex-M",
+    "read",
     "TFLite Micro with CMSIS-NN on Cortex-M. 8-bit kernels may form the raw products and "
     "the zero-point correction apart. 16x8 kernels add their first 512 products in 32 "
     "bits. Other operators are as on tflite-micro.",
     ("tflite",),
-    kernel,
+    {"cortex-m": kernel},
     (SOURCE, tflite_micro.SOURCE),
 )

@@ -1,10 +1,9 @@
 """LiteRT's builtin kernels."""
 
 from accaudit.graph import Layer
-from accaudit.steps import Kernel, Register, rescales
-from accaudit.steps.partial_sums import Correction, RawProducts
-from accaudit.targets import tflite_micro
-from accaudit.targets.target import Source, Target
+from accaudit.steps import Kernel
+from accaudit.targets import operators, tflite_micro
+from accaudit.targets.target import Source, Target, on_arm
 
 SOURCE = Source(
     "google-ai-edge/LiteRT",
@@ -17,25 +16,20 @@ SOURCE = Source(
 )
 
 
-def kernel(layer: Layer) -> Kernel:
-    if layer.form == "softmax" and layer.declared_bits is None:
-        return Kernel(None)
-    if tflite_micro.is_hybrid(layer):
-        return Kernel(Register(32), (RawProducts(), Correction()))
-    if layer.form == "recurrent" and layer.input.bits == 8 and layer.site.op != "SVDF":
-        return Kernel(Register(32), (Correction(),), rescales.ShiftFirst())
-    if layer.form == "dense" and layer.declared_bits is None:
-        # With no bias to set the width, a 16x8 layer takes the optimized 32-bit kernel.
-        return tflite_micro.narrow(layer)
-    return tflite_micro.portable(layer)
+def kernel(layer: Layer, cpu: str = "x86") -> Kernel:
+    return operators.litert(layer, cpu) or tflite_micro.narrow(layer)
 
 
-TARGET = Target(
+X86 = Target(
     "litert",
+    "LiteRT, builtin kernels",
+    "x86",
+    "measured",
     "LiteRT's own kernels. Sums are 32-bit with the bias added last, or 64-bit in 16x8 "
     "layers that ask for it. A multiplier of 1 or more shifts the sum left in 32 bits. "
     "The default 8-bit softmax adds in floating point.",
     ("tflite",),
-    kernel,
+    {"x86": kernel},
     (SOURCE, tflite_micro.SOURCE),
 )
+TARGETS = [X86, *on_arm(X86, kernel, ("", ""))]

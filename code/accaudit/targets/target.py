@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from functools import partial
+from typing import Literal, NamedTuple
 
 from accaudit.errors import ModelError, NotUnderstood
 from accaudit.formats import Format
@@ -20,21 +21,30 @@ def as_stored(format_: Format, node: Node) -> Iterator[Layer]:
     return format_.layers(node)
 
 
+KernelOf = Callable[[Layer], Kernel | None]  # None if the target cannot run the layer
+# How the model of a target was checked: against the runtime on a real or an emulated processor,
+# or only against its source. A register of the user's own is defined, and needs no check.
+Evidence = Literal["measured", "emulated", "read", "defined"]
+
+
 class Target(NamedTuple):
     name: str
+    runtime: str  # in words, as is the processor
+    processor: str
+    evidence: Evidence
     summary: str
     formats: tuple[str, ...]
-    kernel: Callable[[Layer], Kernel | None]  # None if the target cannot run the layer
+    variants: dict[str, KernelOf]  # for each kind of processor that it covers
     sources: tuple[Source, ...] = ()
     # A node's sums in each form in which they may reach a kernel.
     layers: Callable[[Format, Node], Iterator[Layer]] = as_stored
     default: bool = True
 
-    def kernel_for(self, layer: Layer) -> Kernel | None:
+    def kernels(self, layer: Layer) -> list[Kernel]:
         """Arithmetic whose type the file fixes is the same on every target."""
         if type_ := layer.declared_type:
-            return Kernel(Register(bits_of(type_), signed=CODES[type_].lo < 0))
-        return self.kernel(layer)
+            return [Kernel(Register(bits_of(type_), signed=CODES[type_].lo < 0))]
+        return list(dict.fromkeys(filter(None, (each(layer) for each in self.variants.values()))))
 
 
 class Plan(NamedTuple):
@@ -54,9 +64,9 @@ def plan(format_: Format, node: Node, targets: Iterable[Target]) -> Plan:
             for layer in layers(format_, node):
                 kernels = result.kernels[layer] = defaultdict(list)
                 for target in group:
-                    if kernel := target.kernel_for(layer):
+                    for kernel in (own := target.kernels(layer)):
                         kernels[kernel].append(target.name)
-                    else:
+                    if not own:
                         result.cannot_run.add(target.name)
         except NotUnderstood as reason:
             result.reasons.append(str(reason))
@@ -64,3 +74,21 @@ def plan(format_: Format, node: Node, targets: Iterable[Target]) -> Plan:
             where = f"operator {node.site.index} ({node.site.op})"
             raise ModelError(f"{where} is malformed: {cause}") from None
     return result
+
+
+def on_arm(base: Target, kernel: Callable[..., Kernel], summaries: tuple[str, str]) -> list[Target]:
+    """A runtime's two Arm targets: without dot-product instructions, and with them."""
+    families = [
+        ("arm", "Arm without dot products (Cortex-A53, A72)", ("cortex-a53", "cortex-a72")),
+        ("arm-dot", "Arm with dot products (Cortex-A76, Neoverse)", ("cortex-a76", "neoverse-v1")),
+    ]
+    return [
+        base._replace(
+            name=f"{base.name}-{suffix}",
+            processor=words,
+            evidence="emulated",
+            summary=summary,
+            variants={core: partial(kernel, cpu=core) for core in cores},
+        )
+        for (suffix, words, cores), summary in zip(families, summaries, strict=True)
+    ]

@@ -47,9 +47,12 @@ def kernel(layer: Layer) -> Kernel | None:
 
 TARGET = Target(
     "tflite-micro",
+    "TFLite Micro",
+    "any processor, with its portable kernels",
+    "measured",
     "TFLite Micro's reference kernels: as litert, with a fixed-point softmax. It runs "
     "neither uint8 nor hybrid layers.",
     ("tflite",),
-    kernel,
+    {"any": kernel},
     (SOURCE,),
 )

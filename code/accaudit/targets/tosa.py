@@ -23,10 +23,13 @@ def kernel(layer: Layer) -> Kernel:
 
 TARGET = Target(
     "tosa",
+    "TOSA",
+    "any conforming device",
+    "read",
     "The TOSA specification: 32-bit sums, or 48-bit for 16-bit inputs, with the bias "
     "last. Every partial sum must fit, and the rescale limits its input.",
     ("tflite", "onnx"),
-    kernel,
+    {"any": kernel},
     (SOURCE,),
     default=False,
 )

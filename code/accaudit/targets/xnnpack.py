@@ -3,8 +3,8 @@
 from accaudit.graph import Layer
 from accaudit.steps import Kernel, Register, Step, pair_orders, rescales
 from accaudit.steps.pairs import WrappingPairs
-from accaudit.targets import litert, tflite_micro
-from accaudit.targets.target import Source, Target
+from accaudit.targets import litert, operators, tflite_micro
+from accaudit.targets.target import Source, Target, on_arm
 
 SOURCE = Source(
     "google/XNNPACK",
@@ -19,9 +19,11 @@ SOURCE = Source(
 )
 
 
-def kernel(layer: Layer) -> Kernel:
-    if layer.form not in ("conv", "depthwise", "dense", "transposed") or layer.input.bits != 8:
-        return litert.kernel(layer)
+def kernel(layer: Layer, cpu: str = "x86") -> Kernel:
+    if other := operators.xnnpack(layer, cpu):
+        return other
+    if layer.form == "matmul":
+        return litert.kernel(layer, cpu)
     depthwise, pairs = layer.one_filter_a_group and layer.terms <= 25, tuple[Step, ...]()
     if layer.weights is not None and layer.kernel_types == ("int8", "int8"):
         if layer.form in ("conv", "dense"):
@@ -34,13 +36,17 @@ def kernel(layer: Layer) -> Kernel:
     )
 
 
-TARGET = Target(
+X86 = Target(
     "xnnpack",
+    "LiteRT with XNNPACK",
+    "x86",
+    "measured",
     "LiteRT with XNNPACK. 8-bit sums are 32-bit and start from a folded bias; the rescale "
     "refuses a multiplier of 256 or more, and with AVX-512 or VNNI wraps a result below "
     "32 bits if the zero point is negative. On NEON without dot products, two "
     "stored weights of -128 can wrap a 16-bit pair. Other operators are as on litert.",
     ("tflite",),
-    kernel,
+    {"x86": kernel},
     (SOURCE,),
 )
+TARGETS = [X86, *on_arm(X86, kernel, ("", ""))]

@@ -39,11 +39,11 @@ class LiteRT(Runtime):
     @property
     def target(self) -> Target:
         if self.backend == "xnnpack":
-            return xnnpack.TARGET._replace(kernel=_xnnpack_kernel)
+            return xnnpack.X86._replace(variants={"x86": _xnnpack_kernel})
         return (
-            litert.TARGET._replace(kernel=_reference_kernel)
+            litert.X86._replace(variants={"x86": _reference_kernel})
             if self.backend == "reference"
-            else litert.TARGET
+            else litert.X86
         )
 
     def run(self, model: Runnable, source: Array) -> Array:

@@ -31,7 +31,9 @@ class OnnxRuntime(Runtime):
         if processor().saturates_pairs:
             return targets.AVX2
         return (
-            targets.VNNI if processor().has_vnni else targets.VNNI._replace(kernel=targets.wrapping)
+            targets.VNNI
+            if processor().has_vnni
+            else targets.VNNI._replace(variants={"other": targets.wrapping})
         )
 
     def run(self, model: Runnable, source: Array) -> Array:

@@ -8,7 +8,8 @@ from accaudit.steps import Kernel, Register, pair_orders
 from accaudit.steps.first_block import SAFE_TERMS, FirstBlock
 from accaudit.steps.pairs import SaturatingPairs
 from accaudit.steps.partial_sums import Correction, SaturatingRawProducts
-from accaudit.targets.target import Source, Target
+from accaudit.targets import operators
+from accaudit.targets.target import Source, Target, on_arm
 
 SOURCES = tuple(
     Source("microsoft/onnxruntime", revision, (f"onnxruntime/core/{file}",))
@@ -40,20 +41,28 @@ def wrapping(layer: Layer) -> Kernel:
 
 
 def with_vnni(layer: Layer) -> Kernel:
+    if other := operators.onnxruntime(layer, "vnni"):
+        return other
     if _is_symmetric_conv(layer):
         return Kernel(Register(32), (SaturatingRawProducts(), Correction()))
     return Kernel(Register(32), (FirstBlock(),)) if _is_packed_product(layer) else wrapping(layer)
 
 
 def with_avx2(layer: Layer) -> Kernel:
+    if other := operators.onnxruntime(layer, "avx2"):
+        return other
     # The left matrix is the unsigned side, and ConvInteger puts its filter there.
     if layer.swapped or layer.site.op == "ConvInteger":
         paired, order = layer.kernel_types == ("int8", "uint8"), pair_orders.tap_fastest
     else:
         paired = layer.kernel_types == ("uint8", "int8") and not layer.one_filter_a_group
         order = pair_orders.channel_fastest
-    kernel, paired = wrapping(layer), paired and layer.form != "blocks"
+    kernel = wrapping(layer)
     return kernel._replace(before=(SaturatingPairs(order),) * paired + kernel.before)
+
+
+def on_neon(layer: Layer, cpu: str) -> Kernel:
+    return operators.onnxruntime(layer, cpu) or wrapping(layer)
 
 
 def _is_symmetric_conv(layer: Layer) -> bool:
@@ -84,22 +93,29 @@ def _is_packed_product(layer: Layer) -> bool:
 
 AVX2 = Target(
     "onnxruntime-avx2",
+    "ONNX Runtime",
+    "x86 with AVX2 and no VNNI",
+    "measured",
     "ONNX Runtime on x86 with AVX2 and no VNNI. Each pair of uint8 by int8 products "
     "saturates at 16 bits, also in int8 QDQ graphs, which it turns into uint8. The 32-bit "
     "total wraps.",
     ("onnx",),
-    with_avx2,
+    {"avx2": with_avx2},
     SOURCES,
     _layers,
 )
 VNNI = Target(
     "onnxruntime",
+    "ONNX Runtime",
+    "x86 with VNNI",
+    "measured",
     "ONNX Runtime with a full 32-bit path, as on x86 with VNNI. The total wraps, except "
     "that the symmetric convolution saturates its raw products, and the matrix product "
     "its first 384, added to the wrapped correction. 16-bit QDQ operators run in floating "
     "point. The kernels for Arm, AMX and AVX-VNNI-INT8 were not read.",
     ("onnx",),
-    with_vnni,
+    {"vnni": with_vnni},
     SOURCES,
     _layers,
 )
+TARGETS = [AVX2, VNNI, *on_arm(VNNI, on_neon, ("", ""))]

@@ -1,0 +1,106 @@
+"""A Python process of its own in which a runtime runs, on this processor or an emulated one.
+
+A kernel that aborts then takes only that process with it.
+"""
+
+import atexit
+import io
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any, TypeVar
+
+from accaudit.errors import RuntimeAbort
+from accaudit.evidence.runtimes.processor import Processor, processor
+
+T = TypeVar("T")
+_SERVE = f"from {__name__} import serve; serve()"
+
+
+class Machine:
+    def __init__(
+        self, command: Sequence[str], first_paths: Sequence[Path] = (), emulated: bool = False
+    ) -> None:
+        self._command, self._first_paths, self.emulated = command, first_paths, emulated
+        self._process: subprocess.Popen[bytes] | None = None
+        self._lock = threading.Lock()
+        atexit.register(self.stop)
+
+    @cached_property
+    def processor(self) -> Processor:
+        return self.call(processor)._replace(emulated=True) if self.emulated else processor()
+
+    def call(self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+        """The function must be one that the process can import. It starts again after an abort."""
+        with self._lock:
+            process = self._process or self._start()
+            assert process.stdin and process.stdout
+            try:
+                pickle.dump((Path.cwd(), function, arguments, options), process.stdin, 5)
+                process.stdin.flush()
+                failed, result = pickle.load(process.stdout)
+            except (EOFError, OSError, pickle.UnpicklingError):
+                raise RuntimeAbort(self._last_words(process.wait())) from None
+            except BaseException:  # its answer would otherwise go to the next call
+                self.stop()
+                raise
+        if failed:
+            raise result
+        return result  # type: ignore[no-any-return]
+
+    def stop(self) -> None:
+        if process := self._process:
+            self._process = None
+            with suppress(OSError), process, self._log:
+                process.kill()
+
+    def _start(self) -> subprocess.Popen[bytes]:
+        paths = os.pathsep.join(map(str, [*self._first_paths, *filter(None, sys.path)]))
+        self._log = TemporaryFile()  # noqa: SIM115, since it lasts as long as the process
+        self._process = subprocess.Popen(
+            [*self._command, "-P", "-c", _SERVE],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | {"PYTHONPATH": paths},
+        )
+        return self._process
+
+    def _last_words(self, status: int) -> str:
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").splitlines()
+        said = [line for line in lines if line.strip() and not line.startswith(("INFO", "qemu"))]
+        self.stop()
+        ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+        return f"its process died ({ending})" + (f": {said[-1]}" if said else "")
+
+
+@cache
+def this_machine() -> Machine:
+    return Machine([sys.executable])
+
+
+def serve() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # whatever a library prints goes to the log
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    questions = io.BufferedReader(io.FileIO(0))
+    while questions.peek(1):
+        os.ftruncate(2, os.lseek(2, 0, os.SEEK_SET))  # the log holds the last call alone
+        try:
+            folder, function, arguments, options = pickle.load(questions)
+            os.chdir(folder)
+            answer = False, function(*arguments, **options)
+        except Exception as error:  # a runtime's own classes may be unknown to the caller
+            builtin = type(error).__module__.startswith(("builtins", "accaudit"))
+            answer = True, error if builtin else RuntimeError(str(error))
+        pickle.dump(answer, answers, 5)
+        answers.flush()
