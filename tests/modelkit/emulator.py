@@ -12,7 +12,10 @@ from typing import Any
 
 import pytest
 
+from accaudit.errors import RuntimeRefusal
 from accaudit.evidence.runtimes import processor
+from accaudit.evidence.runtimes.emulation import machine_for
+from accaudit.evidence.runtimes.machine import Machine
 from accbook.records.store import EMULATOR
 
 _SERVE = """
@@ -39,3 +42,11 @@ def on_avx2(function: Callable[..., Any], calls: list[tuple[Any, ...]]) -> list[
     )
     assert done.returncode == 0, done.stderr.decode()
     return pickle.loads(done.stdout)
+
+
+def machine(kind: str) -> Machine:
+    """One whose processor is of this kind. The test is skipped if there is none."""
+    try:
+        return machine_for(kind)
+    except RuntimeRefusal as reason:
+        pytest.skip(str(reason))
