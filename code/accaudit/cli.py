@@ -12,7 +12,7 @@ from typing import Any, NoReturn, TypeVar, get_args
 import accaudit
 from accaudit.errors import InputError, ModelError, NoWitness, RuntimeRefusal
 from accaudit.formats.files import is_among
-from accaudit.proof.report import SCHEMA, Report
+from accaudit.proof.report import SCHEMA, Report, Unreadable
 from accaudit.steps.step import Kind
 from accaudit.targets import TARGETS, choose
 from accaudit.views import terminal
@@ -104,9 +104,9 @@ def _parser() -> argparse.ArgumentParser:
         "write one layer as a model, with an input that triggers its finding",
         "0 written, 2 wrong file or options, or no witness",
     )
-    command(
+    confirmer = command(
         _confirm,
-        "run the witness of every finding on the installed runtime",
+        "run the witness of every finding on the installed runtime, or an emulated one",
         f"{verdicts}, {PREDICTION_WRONG} a prediction was wrong",
     )
     observer = command(
@@ -124,7 +124,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--inputs", nargs="+", action="extend", required=True, metavar="FILE", help=".npy or .npz")
     backends = ("xnnpack", "builtin", "reference")
     add("--backend", choices=backends, default=backends[0], help="LiteRT's (default: %(default)s)")
-    for each in (checker, cutter, observer):
+    for each in (checker, cutter, confirmer, observer):
         each.add_argument(
             "--target",
             action="append",
@@ -133,6 +133,7 @@ def _parser() -> argparse.ArgumentParser:
             help=f"one of {', '.join(TARGETS)}; may be repeated "
             "(default: the runtimes that commonly run the file's format)",
         )
+    for each in (checker, cutter, observer):
         each.add_argument("--bits", type=int, metavar="N", help="take an N-bit register instead")
     for each in (checker, observer):
         each.add_argument("--html", type=Path, metavar="FILE", help="also write a page to FILE")
@@ -149,6 +150,7 @@ def _targets(_: argparse.Namespace) -> int:
 def _check(options: argparse.Namespace) -> int:
     _vet(options, options.model)
     reports: list[Report] = []
+    results: list[Report | Unreadable] = []
     outcomes: set[str] = set()
     for path in options.model:
         try:
@@ -156,12 +158,14 @@ def _check(options: argparse.Namespace) -> int:
             report = accaudit.check(path, options.target, bits=options.bits, progress=progress)
         except ModelError as cause:
             outcomes.add("error")
+            results.append(Unreadable(path, str(cause)))
             _refuse(path, cause, options)
             continue
         _present(options, report, "\n" * bool(reports) + terminal.render(report))
         reports.append(report)
+        results.append(report)
         outcomes.add(report.verdict)
-    if options.html and reports:
+    if options.html:
         from accaudit.views import page
 
         _protect(options.html, (file for report in reports for file in report.files))
@@ -169,7 +173,7 @@ def _check(options: argparse.Namespace) -> int:
         is_page = options.html.suffix.lower() in (".htm", ".html")
         if "error" in outcomes and not is_page and options.html.is_file():
             raise _Refused(f"--html would overwrite {options.html}, which a model may need")
-        _write(options.html, page.render(reports))
+        _write(options.html, page.render(results))
     return next(status for outcome, status in STATUS.items() if outcome in outcomes)
 
 
@@ -191,7 +195,9 @@ def _witness(options: argparse.Namespace) -> int:
 def _confirm(options: argparse.Namespace) -> int:
     from accaudit.views.confirmation import render
 
-    result = accaudit.confirm(options.model, progress=_progress("Confirming", "findings"))
+    _vet(options, [])
+    progress = _progress("Confirming", "findings")
+    result = accaudit.confirm(options.model, options.target, progress=progress)
     _present(options, result, render(result))
     wrong = result.outcomes["prediction wrong"]
     return PREDICTION_WRONG if wrong else STATUS[result.report.verdict]
@@ -219,7 +225,7 @@ def _observe(options: argparse.Namespace) -> int:
 def _vet(options: argparse.Namespace, read: list[str]) -> None:
     """Refuse wrong options before any work is done."""
     try:
-        choose(options.target, options.bits)
+        choose(options.target, getattr(options, "bits", None))
     except ValueError as cause:
         raise _Refused(cause) from None
     if page := getattr(options, "html", None):

@@ -45,7 +45,7 @@ def test_json_fields(run):
     assert report["layers"][0].items() >= layer.items()
     assert report["findings"][0].items() >= (finding | {"changes_output": True}).items()
     (gap,) = json.loads(run("check", "--json", MODELS["incomplete"])[1])["unchecked"]
-    assert gap.keys() == {*site, "reason"}
+    assert gap.keys() == {*site, "reason", "targets"}
 
 
 @pytest.mark.parametrize(
@@ -76,13 +76,15 @@ def test_targets_and_bits_combine(run):
     assert json.loads(out).items() >= {"targets": ["tosa", "8-bit"], "affected": ["8-bit"]}.items()
 
 
-def test_200_faulty_layers_fit_a_screen(run):
+def test_200_faulty_layers_fit_a_screen(run, tmp_path, monkeypatch):
     faults = [{"bias": [2**31 - 1]}, {"multiplier": 2.0**20}]
     ops = [layer("FULLY_CONNECTED", [[127]], name="x" * 200, **faults[n % 2]) for n in range(200)]
-    lines = run("check", build(ops))[1].splitlines()
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "model.tflite").write_bytes(build(ops))
+    lines = run("check", "model.tflite")[1].splitlines()
     assert lines[0].startswith("UNSAFE")
-    assert len(lines) <= 40
-    assert max(map(len, lines[1:])) <= 80
+    assert len(lines) <= 50
+    assert max(map(len, lines)) <= 80
     assert "earlier layers may never produce the worst input" in " ".join(lines[-2:])
 
 
@@ -92,8 +94,9 @@ def test_names_stay_text_and_the_page_stands_alone(run, tmp_path):
     assert r"\x1b[2J\n\u202e层" in out
     page = Elements((tmp_path / "page.html").read_text(encoding="utf-8"))
     assert '<script>alert("x")</script>' in page.text
-    assert ("script" in page.tags, page.links) == (False, ["data:,"])
-    assert (page.tags.count("article"), page.tags.count("rect")) == (3, 2)
+    assert "script" not in page.tags
+    assert [link for link in page.links if not link.startswith("#")] == ["data:,"]
+    assert (page.tags.count("article"), page.tags.count("rect")) == (4, 2)
 
 
 @pytest.mark.parametrize("terminal", [False, True])

@@ -10,7 +10,8 @@ import numpy as np
 from accaudit.errors import ModelError
 from accaudit.formats import Model, read_model
 from accaudit.graph import FLOAT, Array, Bounds, Node, Site, Unchecked
-from accaudit.proof.report import Finding, KernelUse, LayerResult, Report
+from accaudit.proof.report import Finding, KernelUse, LayerResult, Platform, Report
+from accaudit.proof.witnessable import needs_an_input, obstacle
 from accaudit.steps import Fault, Kernel, Kind
 from accaudit.targets import choose
 from accaudit.targets.target import Plan, Target, plan
@@ -24,6 +25,7 @@ class _Located(NamedTuple):
     fault: Fault
     part: str
     targets: list[str]
+    triggered: bool  # by an input
 
 
 def check(
@@ -44,10 +46,12 @@ def check(
 def audit(model: Model, targets: list[Target], progress: Progress = iter) -> Report:
     report = Report(model.name, model.format.NAME, [target.name for target in targets])
     report.files.update(model.graph.files)
+    report.platforms.update({t.name: Platform(t.runtime, t.processor, t.evidence) for t in targets})
     for node in progress(model.graph.nodes):
         planned = plan(model.format, node, targets)
         if planned.kernels or planned.reasons:
-            _check_node(node.site, planned, report)
+            doubted = _doubted(model, node, targets, planned) if planned.reasons else set()
+            _check_node(node.site, planned, doubted, report)
         elif model.format.adds_floats(node):
             report.in_float.append(node.site)
     return report
@@ -66,28 +70,45 @@ def load(
     return model, chosen
 
 
-def _check_node(site: Site, planned: Plan, report: Report) -> None:
+def _doubted(model: Model, node: Node, targets: list[Target], planned: Plan) -> set[str]:
+    """The targets for which a plan with reasons is not whole, told by planning each alone."""
+
+    def uses(plan_: Plan, name: str) -> int:
+        return sum(names.count(name) for each in plan_.kernels.values() for names in each.values())
+
+    alone = {target.name: plan(model.format, node, [target]) for target in targets}
+    return {
+        name for name, own in alone.items() if own.reasons or uses(own, name) != uses(planned, name)
+    } or set(alone)
+
+
+def _check_node(site: Site, planned: Plan, doubted: set[str], report: Report) -> None:
     results, found, reasons = [], list[_Located](), []
     report.cannot_run.update(planned.cannot_run)
     for layer, kernels in planned.kernels.items():
         results.append(_result(bounds := Bounds(layer), kernels))
         for kernel, names in kernels.items():
             found += [
-                _Located(s.kind, fault, layer.part, names) for s, fault in kernel.faults(bounds)
+                _Located(step.kind, fault, layer.part, names, needs_an_input(step, layer))
+                for step, fault in kernel.faults(bounds)
             ]
         if not kernels:
             reasons.append("no chosen target has a kernel for its types")
+            doubted |= planned.cannot_run
         elif (
             layer.output and any(kernel.rescale for kernel in kernels) and layer.multiplier is None
         ):
             reasons.append("its scales give no fixed, finite multiplier")
+            doubted |= {name for kernel in kernels if kernel.rescale for name in kernels[kernel]}
     if results:
         report.layers.append(_merge_results(results))
     for kind in get_args(Kind) if found else ():
         if alike := [item for item in found if item.kind == kind]:
-            report.findings.append(_merge_faults(site, alike, report.targets))
+            can_be_cut = not obstacle(planned.kernels, site.op)
+            report.findings.append(_merge_faults(site, alike, report.targets, can_be_cut))
     if reasons := reasons + planned.reasons:
         report.unchecked.append(Unchecked(site, "; ".join(dict.fromkeys(reasons))))
+        report.unchecked_on[site] = [name for name in report.targets if name in doubted]
 
 
 def _result(bounds: Bounds, kernels: dict[Kernel, list[str]]) -> LayerResult:
@@ -115,17 +136,26 @@ def _merge_results(parts: list[LayerResult]) -> LayerResult:
     return replace(tightest, terms=terms, interval=interval, kernels=kernels)
 
 
-def _merge_faults(site: Site, alike: list[_Located], order: list[str]) -> Finding:
-    worst = max((item.fault for item in alike), key=lambda fault: fault.remedy.factor or 0)
+def _merge_faults(site: Site, alike: list[_Located], order: list[str], can_be_cut: bool) -> Finding:
+    def targets(items: Iterable[_Located]) -> list[str]:
+        names = {name for item in items for name in item.targets}
+        return [name for name in order if name in names]
+
+    faults = (item.fault for item in alike)
+    worst = max(faults, key=lambda fault: (fault.remedy.factor or 0, bool(fault.visible.any())))
     return Finding(
         site,
         alike[0].kind,
         channels=_union(item.fault.channels for item in alike),
         output_channels=_union(item.fault.visible for item in alike),
-        targets=[name for name in order if any(name in item.targets for item in alike)],
+        targets=targets(alike),
         parts=list(dict.fromkeys(item.part for item in alike if item.part)),
         detail=worst.detail,
         repair=worst.remedy,
+        # A negative sum leaves an unsigned register of any width.
+        bits=worst.bits if worst.bits and worst.bits[0] > worst.bits[1] else None,
+        output_targets=targets(item for item in alike if item.fault.visible.any()),
+        witness_targets=targets(item for item in alike if item.triggered and can_be_cut),
     )
 
 

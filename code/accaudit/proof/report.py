@@ -7,13 +7,41 @@ from typing import Any, Literal, NamedTuple
 from accaudit.graph import Site, Unchecked
 from accaudit.steps import Kind
 from accaudit.steps.remedies import Remedy
+from accaudit.targets.target import Evidence
 from accmath import Interval, bits_needed
 
 SCHEMA = 1
 Verdict = Literal["safe", "unsafe", "incomplete"]
-SCOPE = (
-    "The proof is per layer, over all its inputs: earlier layers may never produce the worst input."
-)
+
+
+def version() -> str:
+    from importlib import metadata  # slow to import, and the terminal report does without
+
+    try:
+        return metadata.version("accaudit")
+    except metadata.PackageNotFoundError:
+        return "unknown"
+
+
+class Platform(NamedTuple):
+    """A target in words."""
+
+    runtime: str
+    processor: str
+    evidence: Evidence
+
+
+class TargetVerdict(NamedTuple):
+    target: str
+    verdict: Verdict | Literal["cannot run"]
+    changes_output: bool = False
+
+
+class Unreadable(NamedTuple):
+    """A file that has no report."""
+
+    model: str
+    cause: str
 
 
 class KernelUse(NamedTuple):
@@ -55,6 +83,9 @@ class Finding:
     parts: list[str]  # the products at fault, in an operator that has several
     detail: str
     repair: Remedy
+    bits: tuple[int, int] | None  # needed and available, if the limit that fails is a width
+    output_targets: list[str]  # those on which an output code can change
+    witness_targets: list[str]  # those for which `witness` can look for an input
 
     @property
     def remedy(self) -> str:
@@ -80,6 +111,8 @@ class Report:
     in_float: list[Site] = field(default_factory=list)  # sums that the proof does not cover
     files: set[Path] = field(default_factory=set)  # all that the model was read from
     cannot_run: set[str] = field(default_factory=set)  # targets that lack a kernel for some layer
+    unchecked_on: dict[Site, list[str]] = field(default_factory=dict)  # the targets it concerns
+    platforms: dict[str, Platform] = field(default_factory=dict)  # of each target
 
     @property
     def verdict(self) -> Verdict:
@@ -93,14 +126,31 @@ class Report:
         found = {name for finding in self.findings for name in finding.targets}
         return [name for name in self.targets if name in found]
 
+    @property
+    def verdicts(self) -> list[TargetVerdict]:
+        return list(map(self._verdict_on, self.targets))
+
+    def _verdict_on(self, name: str) -> TargetVerdict:
+        if own := [finding for finding in self.findings if name in finding.targets]:
+            return TargetVerdict(name, "unsafe", any(name in item.output_targets for item in own))
+        if name in self.cannot_run:
+            return TargetVerdict(name, "cannot run")
+        proved = any(name in use.targets for layer in self.layers for use in layer.kernels)
+        doubted = any(name in names for names in self.unchecked_on.values())
+        return TargetVerdict(name, "safe" if proved and not doubted else "incomplete")
+
     def to_dict(self) -> dict[str, Any]:
         """The object that ``--json`` prints."""
         return {
             "schema": SCHEMA,
+            "version": version(),
             "model": self.model,
             "format": self.format,
             "verdict": self.verdict,
             "targets": self.targets,
+            "verdicts": [
+                item._asdict() | self.platforms[item.target]._asdict() for item in self.verdicts
+            ],
             "affected": self.affected,
             "cannot_run": sorted(self.cannot_run),
             "layers": [
@@ -113,10 +163,17 @@ class Report:
             "findings": [
                 finding.site._asdict()
                 | _fields(finding, "kind", "channels", "targets", "parts", "changes_output")
-                | _fields(finding, "output_channels", "detail", "remedy", "factor")
+                | _fields(
+                    finding, "output_channels", "detail", "remedy", "factor", "output_targets"
+                )
+                | {"bits": finding.bits and list(finding.bits)}
                 for finding in self.findings
             ],
-            "unchecked": [item.site._asdict() | {"reason": item.reason} for item in self.unchecked],
+            "unchecked": [
+                item.site._asdict()
+                | {"reason": item.reason, "targets": self.unchecked_on[item.site]}
+                for item in self.unchecked
+            ],
             "in_float": [site._asdict() for site in self.in_float],
         }
 

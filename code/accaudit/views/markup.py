@@ -1,100 +1,146 @@
 """The parts of a self-contained HTML page: no script, and no request for anything else."""
 
+import hashlib
+import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from html import escape
 from importlib.resources import files
-from typing import NamedTuple
+from pathlib import Path
 
+from accaudit.errors import ModelError
+from accaudit.formats.files import map_file
 from accaudit.graph import Site
-from accaudit.views.wording import counted, position, printable
+from accaudit.proof.report import Report, version
+from accaudit.steps import Kind
+from accaudit.views import wording, words
+from accaudit.views.wording import Standings, counted, position, printable
 
-_SITE_COLUMNS = {"Index": "number", "Operator": "", "Name": "name"}
 _OPEN_ROWS = 12
-_WIDTH, _HEIGHT, _LEFT, _TOP, _BOTTOM = 1000, 300, 40, 24, 256
 
 
-class Bar(NamedTuple):
-    site: Site
-    bits: int
-    register: int | None
-    faulty: bool
-    proved: int | None = None  # drawn behind the bar
-
-
-def document(title: str, articles: Iterable[list[str]]) -> str:
-    style = files("accaudit.views").joinpath("page.css").read_text(encoding="utf-8")
-    body = "".join("<article>" + "\n".join(parts) + "</article>" for parts in articles)
-    return (
-        '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<link rel="icon" href="data:,"><title>accaudit: {text(title)}</title>'
-        f"<style>{style}</style><main>{body}</main></html>\n"
-    )
-
-
-def heading(verdict: str, model: str, lines: Iterable[str]) -> list[str]:
-    title = f'<h1><b class="{verdict}">{verdict}</b> {text(model)}</h1>'
-    return [title, *(f"<p>{text(line)}</p>" for line in lines)]
+class Markup(str):
+    """HTML. Any other string is text, and is escaped wherever it is put."""
 
 
 def text(value: object) -> str:
+    if isinstance(value, Markup):
+        return value
     if isinstance(value, int):
         return f"{value:,}"
-    return "none" if value is None else escape(printable(str(value)))
+    return words.NONE if value is None else escape(printable(str(value)))
 
 
-def table(columns: dict[str, str], rows: Sequence[tuple[Site, Iterable[object]]]) -> str:
-    styles = _SITE_COLUMNS | columns
+def joined(*parts: object) -> Markup:
+    return Markup("".join(map(text, parts)))
 
-    def row(tag: str, cells: Iterable[object]) -> str:
-        pairs = zip(styles.values(), cells, strict=True)
-        return "<tr>" + "".join(f'<{tag} class="{s}">{text(cell)}</{tag}>' for s, cell in pairs)
 
-    body = "\n".join(row("td", [position(site), site.op, site.name, *rest]) for site, rest in rows)
+def tag(name: str, *children: object, **attributes: object) -> Markup:
+    """``name`` may end in a dot and classes. An attribute's underscores become hyphens."""
+    name, _, classes = name.partition(".")
+    given = {"class": classes, **attributes} if classes else attributes
+    pairs = (f' {key.replace("_", "-")}="{text(str(value))}"' for key, value in given.items())
+    return Markup(f"<{name}{''.join(pairs)}>{joined(*children)}</{name}>")
+
+
+def document(title: str, parts: Iterable[Markup]) -> str:
+    style = files("accaudit.views").joinpath("page.css").read_text(encoding="utf-8")
+    footer = tag("footer.note", words.MADE_BY.format(version=version()))
     return (
-        f"<details{' open' * (len(rows) <= _OPEN_ROWS)}>"
-        f"<summary>{counted(len(rows), 'operator')}</summary>"
-        f'<div class="scroll"><table>{row("th", styles)}{body}</table></div></details>'
+        '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f'<link rel="icon" href="data:,">{tag("title", words.PAGE_TITLE.format(title=title))}'
+        f"<style>{style}</style>{tag('main', *parts)}{footer}</html>\n"
     )
 
 
-def chart(layers: Sequence[Bar], label: str, caption: str) -> str:
-    """``label`` and ``caption`` are markup."""
-    top = (
-        max(max(layer.bits, layer.proved or 0, layer.register or 0) for layer in layers) // 8 * 8
-        + 8
-    )
-    step = (_WIDTH - _LEFT) / len(layers)
-    width = min(0.8 * step, 60)
+def badge(verdict: str) -> Markup:
+    return tag(f"b.badge {verdict}", words.VERDICTS[verdict])
 
-    def y(bits: int) -> float:
-        return round(_BOTTOM - bits * (_BOTTOM - _TOP) / top, 2)
 
-    marks = ['<text x="0" y="12">bits</text>']
-    for bits in range(0, top + 1, 8 * (1 + top // 80)):
-        marks.append(f'<line x1="{_LEFT}" x2="{_WIDTH}" y1="{y(bits)}" y2="{y(bits)}"/>')
-        marks.append(f'<text x="{_LEFT - 8}" y="{y(bits) + 4}" text-anchor="end">{bits}</text>')
-    limits = []
-    for number, layer in enumerate(layers):
-        site, left = layer.site, _LEFT + number * step
-        bars = {"proved": layer.proved, "unsafe" if layer.faulty else "safe": layer.bits}
-        marks += [
-            f'<rect class="{style}" y="{y(bits)}" '
-            f'x="{left + (step - width) / 2:.2f}" width="{width:.2f}" '
-            f'height="{_BOTTOM - y(bits):.2f}"><title>{position(site)} {text(site.op)} '
-            f"{text(site.name)}: {bits} bits</title></rect>"
-            for style, bits in bars.items()
-            if bits
-        ]
-        if layer.register:
-            limits.append(f"M{left:.2f} {y(layer.register)}h{step:.2f}")
-        if number % -(-len(layers) // 20) == 0:
-            place = f'x="{left + step / 2:.2f}" y="{_BOTTOM + 18}" text-anchor="middle"'
-            marks.append(f"<text {place}>{position(site)}</text>")
-    marks.append(f'<path d="{"".join(limits)}"/>')
-    marks.append(f'<text x="{_WIDTH}" y="{_HEIGHT - 4}" text-anchor="end">operator index</text>')
-    return (
-        f'<figure><div class="scroll"><svg viewBox="0 0 {_WIDTH} {_HEIGHT}" role="img" '
-        f'aria-label="{label}">{"".join(marks)}</svg></div><figcaption>{caption} '
-        "The line is the narrowest accumulator among the targets.</figcaption></figure>"
+def heading(verdict: str, model: str, lines: Iterable[str], read: Iterable[Path] = ()) -> Markup:
+    """It gives the hash of the model, and of the other files that were ``read``."""
+    hashes = []
+    for path in (Path(model), *sorted(set(read) - {Path(model)})):
+        with suppress(ModelError):
+            digest = tag("code", hashlib.sha256(map_file(path)).hexdigest())
+            hashes.append(tag("p.note hash", f"{words.SHA} ", digest, f" {path.name}"))
+    title = tag("h1", badge(verdict), " ", model)
+    return tag("header", title, *(tag("p", line) for line in lines), *hashes)
+
+
+def verdicts(report: Report, standings: Standings, scope: str) -> Markup:
+    rows: list[Sequence[object]] = []
+    for standing, names in wording.by_standing(standings).items():
+        rows.append([tag(f"b.{standing.replace(' ', '-')}", words.STANDINGS[standing])])
+        for name in names:
+            runtime, processor, evidence = report.platforms[name]
+            if name in report.cannot_run and standing != "cannot run":
+                runtime = words.LACKS_KERNEL.format(runtime=runtime)
+            rows.append([processor, runtime, tag("code", name), words.EVIDENCE[evidence]])
+    used = dict.fromkeys(platform.evidence for platform in report.platforms.values())
+    meanings = {words.EVIDENCE[evidence]: words.EVIDENCE_MEANS[evidence] for evidence in used}
+    return joined(
+        tag("h2", words.BY_TARGET),
+        table(words.TARGET_COLUMNS, rows, "targets"),
+        tag("p.note", words.TARGETS_KEY),
+        _key(meanings),
+        tag("p.scope", f"{wording.left_out(report)} {scope}"),
     )
+
+
+def field(label: str, *content: object) -> Markup:
+    return tag("div.field", tag("b", label), " ", tag("div", *content))
+
+
+def fold(summary: str, *content: object) -> Markup:
+    """The content follows the <details> and is not in it, so that every browser prints it."""
+    return joined(tag("details", tag("summary", summary)), tag("div", *content))
+
+
+def table(titles: Sequence[str], rows: Sequence[Sequence[object]], style: str) -> Markup:
+    """A row of one cell is a heading. A narrow screen shows the titles that the cells carry."""
+    columns = zip(*(row for row in rows if len(row) > 1), strict=True)
+    kinds = [".number" * any(isinstance(cell, int) for cell in column) for column in columns]
+
+    def line(row: Sequence[object]) -> Markup:
+        if len(row) == 1:
+            return tag("tr.group", tag("td", *row, colspan=len(titles)))
+        cells = zip(kinds, row, titles, strict=True)
+        return tag("tr", *(tag(f"td{kind}", cell, data_title=name) for kind, cell, name in cells))
+
+    head = tag("tr", *(tag(f"th{kind}", title) for kind, title in zip(kinds, titles, strict=True)))
+    return tag(f"table.{style}", tag("thead", head), tag("tbody", *map(line, rows)))
+
+
+def operators(
+    title: str, columns: dict[str, str], rows: Sequence[tuple[Site, Iterable[object]]]
+) -> Markup:
+    """A section that lists operators, and what its ``columns`` mean. Nothing if there are none."""
+    if not rows:
+        return Markup()
+    cells = [[position(site), site.op, site.name, *rest] for site, rest in rows]
+    meanings = words.SITE_COLUMNS | columns
+    body = joined(
+        table(list(meanings), cells, "operators"),
+        _key(meanings) if any(columns.values()) else "",
+    )
+    if len(rows) > _OPEN_ROWS:
+        body = fold(words.SHOW.format(things=counted(len(rows), "operator")), body)
+    return joined(tag("h2", title), body)
+
+
+def _key(meanings: dict[str, str]) -> Markup:
+    items = (tag("li", tag("b", name), f" {means}") for name, means in meanings.items() if means)
+    return tag("ul.note key", *items)
+
+
+def chapter(kind: Kind) -> Markup:
+    """The book has no fixed address, so this is a link only where the user has given one."""
+    home, section = os.environ.get("ACCAUDIT_BOOK_URL", ""), words.KINDS[kind].section
+    place: str = wording.chapter(kind)
+    if home.startswith(("https://", "http://", "file://")):
+        place = tag(
+            "a", place, href=f"{home.rstrip('/')}/en/{section.notebook}.html#{section.anchor}"
+        )
+    return joined(place, " · ", tag("cite", words.BOOK))

@@ -1,67 +1,93 @@
 """What ``accaudit observe`` prints, and the page that it writes."""
 
-from typing import get_args
-
 from accaudit.evidence.observation import Observation
 from accaudit.evidence.tallies import LayerObservation, MovedOutputs, ObservedFault
-from accaudit.steps.step import Kind
-from accaudit.views import markup
-from accaudit.views.terminal import gaps, paragraphs, table, wrap
-from accaudit.views.wording import counted, position, printable
-
-SCOPE = (
-    "This holds for these samples only. Each layer is judged on the input that this runtime gave "
-    "it; faults are computed for each target from that input."
-)
-_COLUMNS = ["sums", "used", "proved", "overflowed", "saturated", "moved", "by", "here"]
-_KEY = (
-    "Used and proved are bits. Overflowed and saturated count sums on the worst target. Moved "
-    "counts output codes, by is the largest move, and here counts those that this runtime moved. "
-    "A dash is a count that could not be made."
-)
+from accaudit.views import markup, words
+from accaudit.views.chart import Mark, Panels, chart
+from accaudit.views.terminal import gaps, paragraphs, table, title, verdicts, wrap
+from accaudit.views.wording import Standings, counted, kind_title, position, target_list
 
 
 def render(observation: Observation) -> str:
-    title = f"{observation.verdict.upper()}  {printable(observation.report.model)}"
-    head = [title, *(line for text in _summary(observation) for line in wrap(text))]
-    rows = [
-        [position(layer.site), layer.site.op[:21], *_cells(layer)] for layer in observation.layers
-    ]
-    titles, sides = ["index", "operator", *_COLUMNS], "><" + ">" * len(_COLUMNS)
-    body = [*table([titles, *rows], sides), *wrap(_KEY)] if rows else []
-    return paragraphs([head, body, gaps("Not observed", observation.unobserved), wrap(SCOPE)])
+    report = observation.report
+    summary = (line for text in _summary(observation) for line in wrap(text))
+    rows = [[position(row.site), row.site.op[:21], *_cells(row)] for row in observation.layers]
+    titles = [*words.HEADROOM_COLUMNS[:2], *map(str.lower, words.OBSERVED_COLUMNS)]
+    sides = "><" + ">" * len(words.OBSERVED_COLUMNS)
+    return paragraphs(
+        [
+            [title(observation.verdict, report), *summary],
+            verdicts(report, _standings(observation)),
+            [*table([titles, *rows], sides), *wrap(words.OBSERVED_KEY)] if rows else [],
+            gaps(words.NOT_OBSERVED, observation.unobserved),
+            wrap(words.THESE_SAMPLES),
+        ]
+    )
 
 
 def render_page(observation: Observation) -> str:
-    model, layers = observation.report.model, observation.layers
-    parts = markup.heading(observation.verdict, model, _summary(observation))
-    parts.append(f'<p class="note">{SCOPE}</p>')
-    if layers:
-        bars = [
-            markup.Bar(row.site, row.bits_used, row.register, row.faulty, row.bits_proved)
-            for row in layers
-        ]
-        caption = (
-            'Each bar is the width that a layer\'s sums used: <b class="unsafe">with a fault</b> '
-            'on these samples, or <b class="safe">without</b>. Behind it, in grey, is the width '
-            "proved for any input."
-        )
-        parts += ["<h2>Bits per layer</h2>", markup.chart(bars, "Bits used and proved", caption)]
+    report, layers = observation.report, observation.layers
     faults = [
-        (row.site, [f.kind, ", ".join(f.targets), f.sums, f.moves.count, f.moves.largest])
+        (row.site, [f.kind, target_list(report, f.targets), f.sums, f.moves.count, f.moves.largest])
         for row in layers
         for f in row.faults
     ]
-    if faults:
-        numbers = dict.fromkeys(("Sums", "Outputs moved", "Largest move"), "number")
-        parts += ["<h2>Faults</h2>", markup.table({"Kind": "", "Targets": ""} | numbers, faults)]
-    if layers:
-        columns = {name.capitalize(): "number" for name in _COLUMNS}
-        parts += ["<h2>All layers</h2>", f'<p class="note">{_KEY}</p>']
-        parts.append(markup.table(columns, [(row.site, _cells(row)) for row in layers]))
-    if reasons := [(item.site, [item.reason]) for item in observation.unobserved]:
-        parts += ["<h2>Not observed</h2>", markup.table({"Reason": ""}, reasons)]
-    return markup.document(model, [parts])
+    faults.sort(key=lambda fault: not fault[1][-1])
+    met = {fault.kind for row in layers for fault in row.faults}
+    reading = [
+        markup.tag("p", f"{kind_title(kind)}. ", markup.chapter(kind))
+        for kind in words.KINDS
+        if kind in met
+    ]
+    reasons = [(item.site, [item.reason]) for item in observation.unobserved]
+    article = markup.tag(
+        "article",
+        markup.heading(observation.verdict, report.model, _summary(observation), report.files),
+        markup.verdicts(report, _standings(observation), words.THESE_SAMPLES),
+        markup.operators(words.FAULTS, words.FAULT_COLUMNS, faults),
+        markup.field(words.READ, *reading) if reading else "",
+        chart(_panels(layers), words.USED_KEY, words.USED_CAPTION),
+        markup.operators(words.NOT_OBSERVED, words.REASON_COLUMN, reasons),
+        markup.operators(
+            words.ALL_LAYERS, words.OBSERVED_COLUMNS, [(r.site, _cells(r)) for r in layers]
+        ),
+    )
+    return markup.document(report.model, [article])
+
+
+def _standings(observation: Observation) -> Standings:
+    report, missed = observation.report, {item.site for item in observation.unobserved}
+    faults = [fault for layer in observation.layers for fault in layer.faults]
+    doubted = {name for item in report.findings if item.site in missed for name in item.targets}
+    doubted.update(*(report.unchecked_on.get(site, ()) for site in missed))
+
+    def standing(name: str) -> str:
+        if own := [fault for fault in faults if name in fault.targets]:
+            return "moved" if any(fault.moves.count for fault in own) else "faults"
+        if name in report.cannot_run:
+            return "cannot run"
+        # What no fault explains may happen on any target.
+        unsure = name in doubted or not observation.layers or _unexplained(observation)
+        return "incomplete" if unsure else "clear"
+
+    return {name: standing(name) for name in report.targets}
+
+
+def _unexplained(observation: Observation) -> list[str]:
+    return [position(row.site) for row in observation.layers if row.faulty and not row.faults]
+
+
+def _panels(layers: list[LayerObservation]) -> Panels:
+    panels: Panels = {about.limit: [] for about in words.KINDS.values()}
+    sums = []
+    for row in layers:
+        styles = {fault.kind: "unsafe" for fault in row.faults}
+        styles |= {fault.kind: "changes" for fault in row.faults if fault.moves.count}
+        used = Mark(row.site, styles.pop("accumulator", "safe"), row.bits_used, row.register)
+        sums += [Mark(row.site, "proved", row.bits_proved), used]
+        for kind, style in styles.items():
+            panels[words.KINDS[kind].limit].append(Mark(row.site, style))
+    return panels | {words.USED_TITLE: sums}
 
 
 def _cells(layer: LayerObservation) -> list[object]:
@@ -74,30 +100,37 @@ def _cells(layer: LayerObservation) -> list[object]:
 def _summary(observation: Observation) -> list[str]:
     layers = observation.layers
     lines = [
-        f"{counted(sum(layer.sums for layer in layers), 'sum')} in {counted(len(layers), 'layer')}"
-        f", from {counted(observation.samples, 'sample')}."
+        words.OBSERVED.format(
+            sums=counted(sum(layer.sums for layer in layers), "sum"),
+            layers=counted(len(layers), "layer"),
+            samples=counted(observation.samples, "sample"),
+        )
     ]
-    for kind in get_args(Kind):
+    moving = {fault.kind for layer in layers for fault in layer.faults if fault.moves.count}
+    for kind in sorted(words.KINDS, key=lambda kind: kind not in moving):
         alike = [[item for item in layer.faults if item.kind == kind] for layer in layers]
         if worst := [max(items, key=_harm) for items in alike if items]:
             hit = {name for items in alike for item in items for name in item.targets}
-            targets = ", ".join(name for name in observation.report.targets if name in hit)
-            sums = counted(sum(item.sums for item in worst), "sum")
-            effect = _effect([item.moves for item in worst])
             lines.append(
-                f"{kind} on {targets}: {sums} in {counted(len(worst), 'layer')}; {effect}."
+                words.OBSERVED_FAULT.format(
+                    kind=kind,
+                    targets=target_list(observation.report, hit),
+                    sums=counted(sum(item.sums for item in worst), "sum"),
+                    layers=counted(len(worst), "layer"),
+                    effect=_effect([item.moves for item in worst]),
+                )
             )
     if layers and len(lines) == 1:
-        lines.append(f"No sum overflowed or saturated on {', '.join(observation.report.targets)}.")
+        lines.append(words.NO_FAULT)
     backend = observation.runtime.partition(" ")[2]
-    backend = backend and f" ({backend})"
-    where = f"{observation.library}{backend} on {observation.processor}"
+    library = f"{observation.library} ({backend})" if backend else observation.library
+    where = words.RUN_ON.format(library=library, processor=observation.processor)
     if measured := [layer.measured for layer in layers if layer.measured]:
-        lines.append(f"Measured here, with {where}: {_effect(measured)}.")
+        lines.append(words.MEASURED_HERE.format(where=where, effect=_effect(measured)))
     else:
-        lines.append(f"Run with {where}.")
-    if odd := [position(layer.site) for layer in layers if layer.faulty and not layer.faults]:
-        lines.append(f"No fault of the chosen targets explains what moved at {', '.join(odd)}.")
+        lines.append(words.RUN_WITH.format(where=where))
+    if odd := _unexplained(observation):
+        lines.append(words.UNEXPLAINED.format(sites=", ".join(odd)))
     return lines + observation.notes
 
 
@@ -107,5 +140,6 @@ def _harm(fault: ObservedFault) -> tuple[int, int]:
 
 def _effect(moves: list[MovedOutputs]) -> str:
     if not (count := sum(item.count for item in moves)):
-        return "no output moved"
-    return f"{counted(count, 'output')} moved, by up to {max(item.largest for item in moves):,}"
+        return words.NOT_MOVED
+    largest = max(item.largest for item in moves)
+    return words.MOVED.format(outputs=counted(count, "output"), largest=largest)

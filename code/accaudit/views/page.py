@@ -2,65 +2,146 @@
 
 from collections.abc import Sequence
 
-from accaudit.proof.report import SCOPE, Finding, Report
-from accaudit.views.markup import Bar, chart, document, heading, table, text
-from accaudit.views.wording import KINDS, effect, explanation, headline, target_lines
+from accaudit.proof.report import Finding, Report, Unreadable
+from accaudit.views import commands, markup, wording, words
+from accaudit.views.chart import Mark, Panels, chart
+from accaudit.views.markup import Markup, field, fold, joined, operators, tag
+from accaudit.views.wording import counted, position
 
-_LISTED_CHANNELS = 8
-
-
-def render(reports: Sequence[Report]) -> str:
-    return document(", ".join(report.model for report in reports), map(_article, reports))
+_OPEN_FINDINGS = 3
 
 
-def _article(report: Report) -> list[str]:
-    parts = heading(report.verdict, report.model, [headline(report), *target_lines(report)])
-    if report.layers:
-        parts += [f'<p class="note">{SCOPE}</p>', "<h2>Bits per layer</h2>", _chart(report)]
-    for kind, meaning in KINDS.items():
-        if alike := [finding for finding in report.findings if finding.kind == kind]:
-            parts += [f"<h2>{kind}: {meaning}</h2>", _findings(alike)]
-    if report.unchecked:
-        gaps = [(item.site, [item.reason]) for item in report.unchecked]
-        parts += ["<h2>Unchecked</h2>", table({"Reason": ""}, gaps)]
-    if report.layers:
-        headings = ("Terms", "Least sum", "Greatest sum", "Bits", "Register", "Spare")
-        rows = [
-            (row.site, [row.terms, *row.interval, row.bits, row.register, row.headroom])
-            for row in report.layers
-        ]
-        parts += ["<h2>All layers</h2>", table(dict.fromkeys(headings, "number"), rows)]
-    return parts
+def render(results: Sequence[Report | Unreadable]) -> str:
+    parts = [tag("article", _article(item), id=f"model-{n}") for n, item in enumerate(results, 1)]
+    if len(results) == 1:
+        return markup.document(results[0].model, parts)
+    title = counted(len(results), "model")
+    rows = [_summary(item, f"#model-{n}") for n, item in enumerate(results, 1)]
+    summary = tag("nav", tag("h1", title), markup.table(words.SUMMARY_COLUMNS, rows, "models"))
+    return markup.document(title, [summary, *parts])
 
 
-def _findings(alike: list[Finding]) -> str:
-    # A column that would repeat one value is said once, above the table.
-    columns = {
-        "Channels": [_channels(finding.channels) for finding in alike],
-        "Effect": [effect(finding) for finding in alike],
-        "Targets": [", ".join(finding.targets) for finding in alike],
-        "Cause": [explanation(finding) for finding in alike],
-        "Remedy": [finding.remedy for finding in alike],
-    }
-    shared = [name for name in list(columns)[1:] if len(set(columns[name])) == 1]
-    said = "".join(f"<p><b>{name}:</b> {text(columns.pop(name)[0])}</p>" for name in shared)
-    rows = zip((item.site for item in alike), zip(*columns.values(), strict=True), strict=True)
-    return said + table(dict.fromkeys(columns, ""), list(rows))
+def _summary(result: Report | Unreadable, address: str) -> list[object]:
+    link = tag("a", result.model, href=address)
+    if isinstance(result, Unreadable):
+        return [markup.badge("error"), link, _sentence(result.cause)]
+    lines = [tag("div", wording.headline(result))]
+    for visible, label in words.UNSAFE_ON.items():
+        if names := [v.target for v in result.verdicts if v[1:] == ("unsafe", visible)]:
+            lines.append(tag("div", tag("b", label), f" {_platforms(result, names)}."))
+    return [markup.badge(result.verdict), link, joined(*lines)]
 
 
-def _channels(channels: list[int]) -> str:
-    rest = len(channels) - _LISTED_CHANNELS
-    return ", ".join(map(str, channels[:_LISTED_CHANNELS])) + f" and {rest:,} more" * (rest > 0)
+def _platforms(report: Report, names: list[str]) -> str:
+    if len(names) == len(report.targets) > 1:
+        return words.EVERY_TARGET
+    processors: dict[str, list[str]] = {}
+    for runtime, processor, _ in map(report.platforms.__getitem__, names):
+        processors.setdefault(runtime, []).append(processor)
+    return "; ".join(wording.labelled(name, ", ".join(each)) for name, each in processors.items())
 
 
-def _chart(report: Report) -> str:
-    faulty = {finding.site for finding in report.findings}
-    return chart(
-        [
-            Bar(row.site, row.reachable_bits, row.register, row.site in faulty)
-            for row in report.layers
-        ],
-        "Bits that each layer needs",
-        "Each bar is the width that a layer's final sum needs: "
-        '<b class="unsafe">with a finding</b> of any kind, or <b class="safe">without</b>.',
+def _article(report: Report | Unreadable) -> Markup:
+    if isinstance(report, Unreadable):
+        return markup.heading("error", report.model, [_sentence(report.cause)])
+    gaps = [
+        (item.site, [item.reason, wording.target_list(report, report.unchecked_on[item.site])])
+        for item in report.unchecked
+    ]
+    layers = [
+        (row.site, [row.terms, *row.interval, row.reachable_bits, row.register, row.headroom])
+        for row in report.layers
+    ]
+    return joined(
+        markup.heading(report.verdict, report.model, [wording.headline(report)], report.files),
+        markup.verdicts(report, wording.standings(report), words.PER_LAYER),
+        _section(report, visible=True),
+        chart(_panels(report), words.CHART_KEY, words.CHART_CAPTION) if report.layers else "",
+        _section(report, visible=False),
+        operators(words.UNCHECKED, words.GAP_COLUMNS, gaps),
+        operators(words.IN_FLOAT, {}, [(site, []) for site in report.in_float]),
+        operators(words.ALL_LAYERS, words.LAYER_COLUMNS, layers),
     )
+
+
+def _section(report: Report, visible: bool) -> Markup:
+    groups = wording.by_kind([item for item in report.findings if item.changes_output == visible])
+    title = tag("h2", words.FINDING_SECTIONS[visible]) if groups else ""
+    return joined(title, *(_kind(report, alike) for alike in groups))
+
+
+def _kind(report: Report, alike: list[Finding]) -> Markup:
+    worst = alike[0]
+    # What all of its findings share is said once.
+    one_remedy = len({item.remedy for item in alike}) == 1
+    one_list = len({tuple(item.targets) for item in alike}) == 1
+    items = [_finding(report, item, one_remedy, one_list) for item in alike]
+    if rest := items[_OPEN_FINDINGS:]:
+        summary = words.SHOW.format(things=counted(len(rest), words.OTHER_LAYERS))
+        items[_OPEN_FINDINGS:] = [fold(summary, *rest)]
+    steps = commands.next_steps(report, worst)
+    head = tag(
+        "div.whole",
+        tag("h3", wording.kind_title(worst.kind)),
+        tag("p", wording.extent(report, alike)),
+        field(words.REMEDY, worst.remedy) if one_remedy else "",
+        field(words.NEXT, *(_step(name, command) for name, command in steps.items())),
+        field(words.READ, markup.chapter(worst.kind)),
+    )
+    return tag(f"section.kind {_style(worst)}", head, *items)
+
+
+def _finding(report: Report, finding: Finding, one_remedy: bool, one_list: bool) -> Markup:
+    site, details = finding.site, [field(words.CHANNELS, wording.runs(finding.channels))]
+    if finding.changes_output:
+        if channels := sorted(set(finding.channels) - set(finding.output_channels)):
+            details.append(field(words.HARMLESS_CHANNELS, wording.runs(channels)))
+        if targets := set(finding.targets) - set(finding.output_targets):
+            details.append(field(words.HARMLESS_TARGETS, wording.target_list(report, targets)))
+    details.append(field(words.NEXT, _step(*commands.next_steps(report, finding).popitem())))
+    count = tag("span.note", counted(len(finding.channels), "channel"))
+    return tag(
+        "div.finding",
+        tag("h4", f"{position(site)} {site.op} ", tag("span", site.name), " ", count),
+        tag("p", _sentence(wording.explanation(finding))),
+        "" if one_list else field(words.TARGETS, wording.target_list(report, finding.targets)),
+        "" if one_remedy else field(words.REMEDY, finding.remedy),
+        fold(words.DETAILS, *details),
+    )
+
+
+def _step(name: str, command: commands.Command) -> Markup:
+    pieces = Markup(" ".join(tag("span", piece) for piece in command))
+    return joined(_sentence(words.STEPS[name], ":"), tag("pre", pieces))
+
+
+def _sentence(clause: str, end: str = ".") -> str:
+    return clause[:1].upper() + clause[1:] + end
+
+
+def _style(finding: Finding) -> str:
+    return "changes" if finding.changes_output else "unsafe"
+
+
+def _panels(report: Report) -> Panels:
+    """The limits that fail, in the order of the findings. Every layer has its final sum."""
+    sums = {
+        row.site: Mark(
+            row.site, "safe" if row.register else "proved", row.reachable_bits, row.register
+        )
+        for row in report.layers
+    }
+    panels: Panels = {}
+    for alike in wording.by_kind(report.findings):
+        marks = {item.site: Mark(item.site, _style(item), *item.bits or ()) for item in alike}
+        if alike[0].kind == "accumulator":
+            marks, sums = sums | marks, {}
+        title = words.KINDS[alike[0].kind].limit
+        if widths := {item.bits for item in alike if item.bits}:
+            needed, available = max(widths, key=lambda bits: bits[0] - bits[1])
+            needs = words.NEEDS if len(widths) == 1 else words.NEEDS_MOST
+            title = wording.labelled(title, needs.format(needed=needed, available=available))
+        panels[title] = list(marks.values())
+    if sums:
+        panels[words.KINDS["accumulator"].limit] = list(sums.values())
+    return panels | {words.UNCHECKED: [Mark(item.site, "incomplete") for item in report.unchecked]}

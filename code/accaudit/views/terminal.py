@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from accaudit.graph import Site, Unchecked
-from accaudit.proof.report import SCOPE, Finding, Report
+from accaudit.proof.report import Finding, Report
 from accaudit.targets import TARGETS
 from accaudit.targets.target import Target
-from accaudit.views import wording
-from accaudit.views.wording import KINDS, counted, position, printable
+from accaudit.views import commands, wording, words
+from accaudit.views.wording import Standings, counted, labelled, position, printable
 
 WIDTH = 80
 _EXAMPLES = 3
@@ -19,34 +19,52 @@ _SHORTEST_NAME = 12
 
 
 def render(report: Report) -> str:
-    verdict = f"{report.verdict.upper()}  {printable(report.model)}"
-    head = wording.headline(report), *wording.target_lines(report)
-    blocks = [[verdict, *(line for text in head for line in wrap(text))]]
-    kinds = [[finding for finding in report.findings if finding.kind == kind] for kind in KINDS]
-    groups = [alike for alike in kinds if alike]
+    groups = wording.by_kind(report.findings)
     examples = max(_EXAMPLES + 1 - len(groups), 1)
-    blocks += [_findings(alike, examples) for alike in groups]
-    rest = " --json and --html list every finding." * any(len(g) > examples for g in groups)
-    blocks += [
-        gaps("Unchecked", report.unchecked),
-        _headroom(report),
-        wrap(SCOPE + rest) if report.layers else [],
+    said: list[list[str]] = []
+    rest = [words.MORE_ELSEWHERE] * any(len(alike) > examples for alike in groups)
+    return paragraphs(
+        [
+            [title(report.verdict, report), *wrap(wording.headline(report))],
+            verdicts(report, wording.standings(report)),
+            *(_findings(report, alike, examples, said) for alike in groups),
+            gaps(words.UNCHECKED, report.unchecked, report),
+            _headroom(report, _TIGHTEST - 2 * len(groups)) if len(groups) < 2 else [],
+            wrap(" ".join([words.PER_LAYER, *rest])) if report.layers else [],
+        ]
+    )
+
+
+def title(verdict: str, report: Report) -> str:
+    return f"{words.VERDICTS[verdict].upper()}  {printable(report.model)}"
+
+
+def verdicts(report: Report, standings: Standings) -> list[str]:
+    """The targets under their verdicts, and what no verdict covers."""
+    cells = [
+        [name, p.processor, words.EVIDENCE[p.evidence]] for name, p in report.platforms.items()
     ]
-    return paragraphs(blocks)
+    rows, lines = dict(zip(report.platforms, table(cells, "<~<"), strict=True)), []
+    for standing, names in wording.by_standing(standings).items():
+        lines += [f"{words.STANDINGS[standing]}:", *(rows[name] for name in names)]
+    return [*lines, "", *wrap(words.EVIDENCE_KEY), *wrap(wording.left_out(report))]
 
 
 def render_targets() -> str:
-    own = "Your own hardware: a signed N-bit register that wraps, or that starts from the bias."
-    blocks = [*map(_target, TARGETS.values()), ["--bits N  (any format)", *wrap(own, 2)]]
-    return paragraphs(blocks)
+    return paragraphs([*map(_target, TARGETS.values()), [words.OWN_TITLE, *wrap(words.OWN, 2)]])
 
 
 def _target(target: Target) -> list[str]:
-    formats = " and ".join(f".{name}" for name in target.formats)
-    lines = [f"{target.name}  ({'default' if target.default else 'on request'} for {formats})"]
-    lines += wrap(target.summary, 2)
+    formats = words.AND.join(f".{name}" for name in target.formats)
+    evidence, meaning = words.EVIDENCE[target.evidence], words.EVIDENCE_MEANS[target.evidence]
+    lines = [
+        words.TARGET_TITLES[target.default].format(name=target.name, formats=formats),
+        *wrap(words.PLATFORM.format(runtime=target.runtime, processor=target.processor), 2),
+        *wrap(words.TESTED.format(evidence=evidence, meaning=meaning), 2),
+        *wrap(target.summary, 2),
+    ]
     for source in target.sources:
-        lines.append(f"  Source: {source.repository} at {source.revision}")
+        lines.append(_GAP + words.SOURCE.format(**source._asdict()))
         lines += [f"    {file}" for file in source.files]
     return lines
 
@@ -81,47 +99,67 @@ def _label(site: Site) -> list[object]:
     return [position(site), site.op[:21], site.name]
 
 
-def _findings(alike: list[Finding], examples: int) -> list[str]:
-    kind, visible = alike[0].kind, sum(finding.changes_output for finding in alike)
-    channels = counted(sum(len(finding.channels) for finding in alike), "channel")
-    targets = dict.fromkeys(name for finding in alike for name in finding.targets)
-    worst = sorted(alike, key=lambda item: (not item.changes_output, -len(item.channels)))
-    summary = f"{channels} in {counted(len(alike), 'layer')}; the output can change in"
-    summary += f" {counted(visible, 'layer') if visible else 'none'}."
-    if len(alike) > examples:
-        summary += " The worst:"
-    lines = [*wrap(f"{kind} on {', '.join(targets)}: {KINDS[kind]}"), *wrap(summary, 2)]
+def _findings(
+    report: Report, alike: list[Finding], examples: int, said: list[list[str]]
+) -> list[str]:
+    """``said`` gathers the remedies of each kind, so that the next need not repeat them."""
+    worst, visible = alike[0], sum(finding.changes_output for finding in alike)
+    effect = words.CHANGES_IN.format(layers=counted(visible, "layer"))
     rows = [
-        [*_label(finding.site), counted(len(finding.channels), "channel"), wording.effect(finding)]
-        for finding in worst[:examples]
+        [
+            *_label(item.site),
+            counted(len(item.channels), "channel"),
+            words.EFFECTS[item.changes_output],
+        ]
+        for item in alike[:examples]
     ]
-    lines += table(rows, "><~><")
-    lines += wrap(f"At operator {position(worst[0].site)}, {wording.explanation(worst[0])}.", 2)
+    cause = words.AT_OPERATOR.format(
+        index=position(worst.site), explanation=wording.explanation(worst)
+    )
     # The largest factor serves every layer whose remedy has one.
     scaled = max(alike, key=lambda finding: finding.factor or 0)
     others = Counter(finding.remedy for finding in alike if finding.factor is None)
     remedies = [scaled.remedy] * bool(scaled.factor) + [text for text, _ in others.most_common(2)]
-    return lines + [line for text in remedies for line in wrap(f"Remedy: {text}", 2)]
+    repeated = said[-1:] == [remedies]
+    said.append(remedies)
+    remedies = [words.AS_ABOVE] if repeated else remedies
+    name, command = next(iter(commands.next_steps(report, worst).items()))
+    advice = words.BRIEF_NEXT.format(chapter=wording.chapter(worst.kind), step=words.STEPS[name])
+    return [
+        *wrap(wording.kind_title(worst.kind)),
+        *wrap(f"{wording.extent(report, alike)} {effect if visible else words.CHANGES_NOWHERE}", 2),
+        # A long report has no room for rows that change no output.
+        *(table(rows, "><~><") if visible or examples > 1 else []),
+        *wrap(cause, 2),
+        *(line for text in remedies for line in wrap(labelled(words.REMEDY, text), 2)),
+        *wrap(advice, 2),
+        *(f"    {printable(line)}" for line in commands.lines(command, WIDTH - 4)),
+    ]
 
 
-def gaps(heading: str, items: list[Unchecked]) -> list[str]:
-    groups: dict[tuple[str, str], list[Site]] = {}
+def gaps(heading: str, items: list[Unchecked], report: Report | None = None) -> list[str]:
+    """With a report, a reason that concerns only some of its targets names them."""
+    groups: dict[tuple[str, str, str], list[Site]] = {}
     for item in items:
-        groups.setdefault((item.site.op, item.reason), []).append(item.site)
+        names = report.unchecked_on[item.site] if report else []
+        targets = ", ".join(names) if report and names != report.targets else ""
+        groups.setdefault((item.site.op, item.reason, targets), []).append(item.site)
     lines = []
-    for (op, reason), sites in list(groups.items())[:_EXAMPLES]:
-        more = f" and {len(sites) - 1:,} more" if len(sites) > 1 else ""
-        lines += wrap(f"{op} at {position(sites[0])}{more}: {reason}", 2)
-    if len(groups) > _EXAMPLES:
-        lines.append(f"  and {counted(len(groups) - _EXAMPLES, 'other reason')}; see --json")
+    for (op, reason, targets), (first, *rest) in list(groups.items())[:_EXAMPLES]:
+        sites = position(first)
+        sites = words.AND_MORE.format(first=sites, count=len(rest)) if rest else sites
+        sentence = words.GAP_ON if targets else words.GAP
+        lines += wrap(sentence.format(op=op, sites=sites, targets=targets, reason=reason), 2)
+    if (others := len(groups) - _EXAMPLES) > 0:
+        lines += wrap(words.OTHER_GAPS.format(reasons=counted(others, "other reason")), 2)
     return [heading, *lines] if lines else []
 
 
-def _headroom(report: Report) -> list[str]:
+def _headroom(report: Report, count: int) -> list[str]:
     held = [layer for layer in report.layers if layer.headroom is not None]
     rows = [
         [*_label(layer.site), layer.terms, layer.reachable_bits, layer.register, layer.headroom]
-        for layer in sorted(held, key=lambda layer: layer.headroom or 0)[:_TIGHTEST]
+        for layer in sorted(held, key=lambda layer: layer.headroom or 0)[:count]
     ]
-    titles = ["index", "operator", "name", "terms", "bits", "register", "spare"]
-    return ["Least headroom", *table([titles, *rows], "><~>>>>")] if rows else []
+    lines = table([words.HEADROOM_COLUMNS, *rows], "><~>>>>")
+    return [words.LEAST_HEADROOM, *lines] if rows else []

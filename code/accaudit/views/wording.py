@@ -1,16 +1,13 @@
-"""Phrases that the terminal report and the page share."""
+"""Phrases that the terminal report and the page share, made from `words`."""
+
+from collections.abc import Iterable, Sequence
 
 from accaudit.graph import Site
 from accaudit.proof.report import Finding, Report
 from accaudit.steps.step import Kind
+from accaudit.views import words
 
-KINDS: dict[Kind, str] = {
-    "accumulator": "a final sum can leave its register",
-    "intermediate": "a value on the way to the sum can leave its register",
-    "pair-saturation": "two products can overflow 16 bits together",
-    "bias-clipped": "a bias sits at the limit of its type",
-    "requantization": "rescaling the sum can overflow",
-}
+Standings = dict[str, str]  # for each target, a key of `words.STANDINGS`
 
 
 def printable(text: str) -> str:
@@ -19,7 +16,11 @@ def printable(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun if count == 1 else words.PLURAL.format(noun=noun)}"
+
+
+def labelled(label: str, text: str) -> str:
+    return words.LABELLED.format(label=label, text=text)
 
 
 def position(site: Site) -> str:
@@ -29,33 +30,76 @@ def position(site: Site) -> str:
 
 def headline(report: Report) -> str:
     """What the verdict rests on."""
-    layers, gaps = counted(len(report.layers), "layer"), counted(len(report.unchecked), "operator")
     if report.findings:
-        faulty = len({finding.site for finding in report.findings})
-        rest = f"; {gaps} unchecked" if report.unchecked else ""
-        return f"{counted(len(report.findings), 'finding')} in {faulty:,} of {layers}{rest}."
-    if report.unchecked:
-        return f"{gaps} could not be checked." + f" No finding in {layers}." * bool(report.layers)
-    if not report.layers:
-        return "The model has no integer sum, so nothing was proved. Is it quantized?"
-    return f"Every integer sum fits, in {layers}."
+        sentence = words.FINDINGS_AND_GAPS if report.unchecked else words.FINDINGS_IN
+    elif report.unchecked:
+        sentence = words.GAPS_AND_LAYERS if report.layers else words.GAPS
+    else:
+        sentence = words.ALL_FIT if report.layers else words.NO_SUMS
+    return sentence.format(
+        findings=counted(len(report.findings), "finding"),
+        faulty=len({finding.site for finding in report.findings}),
+        layers=counted(len(report.layers), "layer"),
+        gaps=counted(len(report.unchecked), "operator"),
+    )
 
 
-def target_lines(report: Report) -> list[str]:
-    rest = [name for name in report.targets if name not in report.affected]
-    lists = {
-        "Affected": report.affected,
-        "No finding on": [name for name in rest if name not in report.cannot_run]
-        if report.layers
-        else [],
-        "No kernel for this model": [name for name in rest if name in report.cannot_run],
-    }
-    return [f"{label}: {', '.join(names)}" for label, names in lists.items() if names]
+def standings(report: Report) -> Standings:
+    return {v.target: "changes" if v.changes_output else v.verdict for v in report.verdicts}
 
 
-def effect(finding: Finding) -> str:
-    return "can change the output" if finding.changes_output else "output unchanged"
+def by_standing(given: Standings) -> dict[str, list[str]]:
+    """The targets of each standing that occurs, the gravest first."""
+    groups = {key: [name for name in given if given[name] == key] for key in words.STANDINGS}
+    return {key: names for key, names in groups.items() if names}
+
+
+def left_out(report: Report) -> str:
+    floats = words.FLOATS.format(operators=counted(len(report.in_float), "operator"))
+    return words.LEFT_OUT.format(floats=floats if report.in_float else "")
+
+
+def target_list(report: Report, names: Iterable[str]) -> str:
+    given = set(names)
+    if len(given) == len(report.targets) > 1:
+        return words.EVERY_TARGET
+    return ", ".join(name for name in report.targets if name in given)
+
+
+def by_kind(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Kinds that can change an output come first, and in each kind the worst layer."""
+    ranked = sorted(findings, key=lambda item: (not item.changes_output, -len(item.channels)))
+    groups = ([item for item in ranked if item.kind == kind] for kind in words.KINDS)
+    return sorted(filter(None, groups), key=lambda alike: not alike[0].changes_output)
+
+
+def kind_title(kind: Kind) -> str:
+    return words.KIND_TITLE.format(kind=kind, meaning=words.KINDS[kind].meaning)
+
+
+def extent(report: Report, alike: Sequence[Finding]) -> str:
+    return words.EXTENT.format(
+        targets=target_list(report, (name for item in alike for name in item.targets)),
+        channels=counted(sum(len(item.channels) for item in alike), "channel"),
+        layers=counted(len(alike), "layer"),
+    )
 
 
 def explanation(finding: Finding) -> str:
-    return f"{', '.join(finding.parts)}: {finding.detail}" if finding.parts else finding.detail
+    return labelled(", ".join(finding.parts), finding.detail) if finding.parts else finding.detail
+
+
+def chapter(kind: Kind) -> str:
+    section = words.KINDS[kind].section
+    return words.CHAPTER.format(number=int(section.notebook[:2]), title=section.title)
+
+
+def runs(numbers: Sequence[int]) -> str:
+    """Sorted numbers, with each run of three or more as its ends."""
+    groups: list[list[int]] = []
+    for number in numbers:
+        if groups and groups[-1][-1] == number - 1:
+            groups[-1].append(number)
+        else:
+            groups.append([number])
+    return ", ".join(f"{g[0]}–{g[-1]}" if len(g) > 2 else ", ".join(map(str, g)) for g in groups)

@@ -1,0 +1,252 @@
+"""Every word that the views show. A name in braces is filled in by the view."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from accaudit.steps.step import Kind
+from accaudit.targets.target import Evidence
+
+if TYPE_CHECKING:
+    from accaudit.evidence.confirmation import Outcome
+
+
+class Section(NamedTuple):
+    """A place in the book."""
+
+    notebook: str
+    anchor: str
+    title: str
+
+
+class KindWords(NamedTuple):
+    meaning: str
+    limit: str  # the title of its panel in the chart
+    section: Section
+
+
+KINDS: dict[Kind, KindWords] = {
+    "accumulator": KindWords(
+        "a final sum can leave its register",
+        "The final sum",
+        Section("04-crossing-the-limit", "circle", "Wraparound is a circle"),
+    ),
+    "intermediate": KindWords(
+        "a value on the way to the sum can leave its register",
+        "A value on the way to the sum",
+        Section("06-steps-in-between", "two-paths", "Two routes to one sum"),
+    ),
+    "pair-saturation": KindWords(
+        "two products can overflow 16 bits together",
+        "Two products, added together",
+        Section("09-sixteen-bits", "condition", "Which pairs are safe"),
+    ),
+    "bias-clipped": KindWords(
+        "a bias sits at the limit of its type",
+        "A bias at the limit of its type",
+        Section("10-before-and-after", "fading", "The bias of a fading channel"),
+    ),
+    "requantization": KindWords(
+        "rescaling the sum can overflow",
+        "A rescale that fails",
+        Section("10-before-and-after", "requantization", "The shift before the multiply"),
+    ),
+}
+CHAPTER = 'Chapter {number}, "{title}"'
+BOOK = "Will the Sum Fit?"
+
+# Shared by all commands
+PLURAL = "{noun}s"
+AND_MORE = "{first} and {count:,} more"
+NONE = "none"
+VERDICTS = {name: name for name in ("safe", "unsafe", "incomplete", "clear", "faults")}
+VERDICTS["error"] = "not read"
+STANDINGS = {  # of one target, the gravest first
+    "changes": "Unsafe, and an output can change",
+    "moved": "Faults that moved outputs",
+    "unsafe": "Unsafe, but no finding changes an output",
+    "faults": "Faults, but no output moved",
+    "incomplete": "Incomplete",
+    "cannot run": "Cannot run this model",
+    "safe": "Safe",
+    "clear": "Clear on these samples",
+}
+EVIDENCE: dict[Evidence, str] = {
+    "measured": "measured",
+    "emulated": "emulated",
+    "read": "only read",
+    "defined": "defined",
+}
+EVIDENCE_MEANS: dict[Evidence, str] = {
+    "measured": "compared with the real runtime",
+    "emulated": "compared with the real runtime, on a processor that QEMU emulates",
+    "read": "read in source, and never run",
+    "defined": "defined by the width that you gave",
+}
+EVIDENCE_KEY = "The last column says how accaudit's model of each target was tested."
+EVERY_TARGET = "every target"
+
+# check
+FINDINGS_IN = "{findings} in {faulty:,} of {layers}."
+FINDINGS_AND_GAPS = "{findings} in {faulty:,} of {layers}; {gaps} unchecked."
+GAPS = "{gaps} could not be checked."
+GAPS_AND_LAYERS = "{gaps} could not be checked. No finding in {layers}."
+NO_SUMS = "The model has no integer sum, so nothing was proved. Is it quantized?"
+ALL_FIT = "Every integer sum fits, in {layers}."
+LEFT_OUT = "Not covered: GPUs, NPUs, other runtimes, floating-point sums{floats}."
+FLOATS = " ({operators})"
+PER_LAYER = (
+    "The proof is per layer, over all its inputs: earlier layers may never produce the worst input."
+)
+KIND_TITLE = "{kind}: {meaning}"
+EXTENT = "On {targets}: {channels} in {layers}."
+CHANGES_IN = "Outputs can change in {layers}."
+CHANGES_NOWHERE = "No output changes."
+EFFECTS = {True: "can change the output", False: "output unchanged"}
+AT_OPERATOR = "At operator {index}, {explanation}."
+LABELLED = "{label}: {text}"
+REMEDY, NEXT, READ, TARGETS, UNCHECKED = "Remedy", "Next", "Read", "Targets", "Unchecked"
+STEPS = {
+    "confirm": "see it happen on the runtime",
+    "witness": "write an input that triggers it",
+    "check": "apply the remedy and check again, as this has no witness",
+}
+AS_ABOVE = "as above."
+BRIEF_NEXT = "Read {chapter}. Next, {step}:"
+MORE_ELSEWHERE = "--json and --html list every finding."
+GAP = "{op} at {sites}: {reason}"
+GAP_ON = "{op} at {sites}, on {targets}: {reason}"
+OTHER_GAPS = "and {reasons}; see --json"
+LEAST_HEADROOM = "Least headroom"
+HEADROOM_COLUMNS = ["index", "operator", "name", "terms", "bits", "register", "spare"]
+
+# targets
+TARGET_TITLES = {
+    True: "{name}  (default for {formats})",
+    False: "{name}  (on request for {formats})",
+}
+AND = " and "
+PLATFORM = "{runtime}, on {processor}."
+TESTED = "Evidence: {evidence} ({meaning})."
+SOURCE = "Source: {repository} at {revision}"
+OWN_TITLE = "--bits N  (any format)"
+OWN = "Your own hardware: a signed N-bit register that wraps, or that starts from the bias."
+
+# pages
+PAGE_TITLE = "accaudit: {title}"
+MADE_BY = "Made by accaudit {version}."
+SHA = "SHA-256"
+SUMMARY_COLUMNS = ["Verdict", "Model", "Result"]
+UNSAFE_ON = {True: "An output can change on", False: "Unsafe, with outputs unchanged, on"}
+TARGET_COLUMNS = ["Processor", "Runtime", "Target", "Evidence"]
+TARGETS_KEY = "Evidence says how accaudit's model of each target was tested."
+BY_TARGET = "Verdict for each target"
+LACKS_KERNEL = "{runtime}, which also lacks a kernel for some layer"
+FINDING_SECTIONS = {
+    True: "Findings that can change an output",
+    False: "Findings that leave every output unchanged",
+}
+SHOW = "Show {things}"
+OTHER_LAYERS = "other layer"
+DETAILS = "Channels and command"
+CHANNELS, HARMLESS_CHANNELS, HARMLESS_TARGETS = (
+    "Channels",
+    "Harmless in",
+    "Harmless on",
+)
+IN_FLOAT = "Floating-point sums, which are not covered"
+ALL_LAYERS = "All layers"
+SITE_COLUMNS = {"Index": "the operator's place in the file", "Operator": "", "Name": ""}
+REASON_COLUMN = {"Reason": ""}
+GAP_COLUMNS = REASON_COLUMN | {"Targets": ""}
+LAYER_COLUMNS = {
+    "Terms": "how many values one sum adds",
+    "Least sum": "the lower bound on the final sum, over all inputs and channels",
+    "Greatest sum": "the upper bound",
+    "Bits": "the signed width that the sum needs, with only the taps that one output can use",
+    "Register": "the narrowest accumulator among the targets, or none in floating point",
+    "Spare": "register less bits; below zero, the sum does not fit",
+}
+CHART = "The limits, layer by layer"
+CHART_KEY = {
+    "changes": "fails, and can change the output",
+    "unsafe": "fails, output unchanged",
+    "safe": "fits",
+    "proved": "no limit: floating point",
+    "incomplete": "unchecked",
+}
+CHART_CAPTION = (
+    "A bar is the bits that a layer needs, and the line the bits that it has. "
+    "A dot marks a layer for which there is no width to draw."
+)
+NEEDS = "needs {needed} bits, has {available}"
+NEEDS_MOST = "needs up to {needed} bits, has {available}"
+BITS, X_AXIS = "{bits} bits", "operator index"
+
+# observe
+THESE_SAMPLES = (
+    "This holds for these samples only. Each layer is judged on the input that this runtime gave "
+    "it; faults are computed for each target from that input."
+)
+OBSERVED_COLUMNS = {
+    "Sums": "how many were recomputed",
+    "Used": "the bits that they needed",
+    "Proved": "the bits that any input can need",
+    "Overflowed": "sums that left a register, on the worst target",
+    "Saturated": "sums in which two products left 16 bits, on the worst target",
+    "Moved": "output codes that differ from the right ones",
+    "By": "the largest move",
+    "Here": "output codes that this runtime moved; a dash if they could not be counted",
+}
+OBSERVED_KEY = (
+    "Used and proved are bits. Overflowed and saturated count sums on the worst target. Moved "
+    "counts output codes, by is the largest move, and here counts those that this runtime moved. "
+    "A dash is a count that could not be made."
+)
+FAULT_COLUMNS = {
+    "Kind": "",
+    "Targets": "",
+    "Sums": "how many the fault hit",
+    "Outputs moved": "output codes that differ from the right ones",
+    "Largest move": "in codes",
+}
+FAULTS, NOT_OBSERVED = "Faults", "Not observed"
+OBSERVED = "{sums} in {layers}, from {samples}."
+OBSERVED_FAULT = "{kind} on {targets}: {sums} in {layers}; {effect}."
+NO_FAULT = "No sum overflowed or saturated on any target."
+RUN_ON = "{library} on {processor}"
+MEASURED_HERE = "Measured here, with {where}: {effect}."
+RUN_WITH = "Run with {where}."
+UNEXPLAINED = "No fault of the chosen targets explains what moved at {sites}."
+MOVED, NOT_MOVED = "{outputs} moved, by up to {largest:,}", "no output moved"
+USED_TITLE = "The final sum, on these samples"
+USED_KEY = {
+    "changes": "a fault moved outputs",
+    "unsafe": "a fault, no output moved",
+    "safe": "no fault",
+    "proved": "proved for any input",
+}
+USED_CAPTION = (
+    "A bar is the bits that a layer's sums used, and the line the narrowest accumulator. "
+    "A dot marks a layer in which another limit failed."
+)
+
+# confirm
+OUTCOMES: "dict[Outcome, str]" = {
+    "prediction wrong": "the runtime gives neither what was predicted for it nor for the target. "
+    "This is a bug in accaudit: please report it with this output.",
+    "reproduced": "the runtime returns the wrong value that was predicted.",
+    "output unchanged": "this runtime has the fault, and as predicted its output does not show it.",
+    "another path": "this processor or back end takes a path without the fault. "
+    "The finding stands for the target that is named.",
+    "not run": "there is no witness, or the runtime refuses it.",
+}
+WITNESSES, NOTHING_TO_CONFIRM = "Witnesses: {summary}.", "There is no finding to confirm."
+TRIALS = "{kind} on {target}, run with {runtime} on {processor}"
+TRIAL_COLUMNS = ["index", "channel", "exact", "predicted", "returned", "outcome"]
+NOT_RUN = "Not run"
+
+# witness
+WITNESS_TITLE = "{kind} at {index} {op} {name}, on {target}"
+WITNESS_PLACE = "Channel {channel}, output {at}:"
+SUM, OUTPUT, EXACT, PREDICTED = "sum", "output", "exact", "predicted"
+NO_CHANGE_FOUND = "This input triggers the fault, but none was found that changes the output."
+WROTE = "Wrote {path}"
