@@ -6,6 +6,7 @@ from importlib.metadata import distributions
 
 import pytest
 
+from accaudit.errors import RuntimeRefusal
 from accbook.paths import DATA
 from accbook.records import public_models, store
 
@@ -17,15 +18,17 @@ NEED_MODELS = {"survey", "shufflenet"}
 def test_the_record_repeats(name, kind):
     if name in NEED_MODELS and "ACCAUDIT_MODELS" not in os.environ:
         pytest.skip("set ACCAUDIT_MODELS to the folder of public models")
-    if not (command := store.launcher(kind)):
-        pytest.skip(f"needs an x86-64 Linux processor of the class {kind}")
+    try:
+        store.machine(kind)
+    except RuntimeRefusal as reason:
+        pytest.skip(str(reason))
     stored, installed = (
         store.stored(name)[kind],
         {d.name.replace("_", "-") for d in distributions()},
     )
     if missing := set(store.RECORDS[name].libraries) - installed:
         pytest.skip(f"needs {missing}")
-    measured = store.measure(name, command)
+    measured = store.measure(name, kind)
     fix = f"data/{name}.json is out of date: run `make data RECORD={name}`, then `make sync`"
     assert measured["results"] == stored["results"], fix
     assert measured.get("versions") == stored.get("versions"), fix

@@ -55,6 +55,23 @@ def requantization(fig: Figure, data: Dataset, t: Words) -> None:
     ax.set(xlabel=t("number of products $K$"), ylabel=t("output code"))
 
 
+@s.drawing("fig-rescale-threshold", height=3.4)
+def rescale_threshold(fig: Figure, data: Dataset, t: Words) -> None:
+    ax = fig.subplots()
+    looks = [(s.EXACT, "s"), (s.WRAPPED, "o"), ({"color": s.VIOLET, "linestyle": "-"}, "^")]
+    for (name, kernel), (style, marker) in zip(data.groups("rescale").items(), looks, strict=True):
+        line, marks = kernel.where(measured=""), kernel.where(predicted="")
+        ax.step(line["multiplier"], line["predicted"], where="post", **style)
+        s.measured(ax, marks["multiplier"], marks["measured"], style["color"], marker)
+        end = line["multiplier"][-1], line["predicted"][-1]
+        s.note(ax, t(name), *end, dx=6, color=style["color"])
+    ax.set(xscale="log", yscale="log", xlim=(0.125, max(data["multiplier"])), ylim=(170, 100_000))
+    s.ticks(ax.xaxis, [0.25, 0.5, 1, 4, 16, 64])
+    found = sorted({k for k in data["measured"] if k})
+    s.ticks(ax.yaxis, [*found[:2], *found[-3:]])
+    ax.set(xlabel=t("multiplier $M$"), ylabel=t("fewest products that can fail"))
+
+
 @s.drawing("fig-first-failures", height=2.7)
 def first_failures(fig: Figure, data: Dataset, t: Words) -> None:
     ax = fig.subplots()

@@ -86,3 +86,24 @@ def reduced_range(fig: Figure, data: Dataset, t: Words) -> None:
         ax.axvline(64, **s.LIMIT)
         s.ticks(ax.xaxis, [48, 64, 96, 127])
         ax.set(title=title, xlabel=t("largest weight code"))
+
+
+@s.drawing("fig-signed-pairs", height=3.9)
+def signed_pairs(fig: Figure, data: Dataset, t: Words) -> None:
+    ax = fig.subplots()
+    kernels = data.groups("kernel")
+    rows = [y + y // 3 * 0.35 for y in range(len(kernels))]  # a gap between the runtimes
+    for y, kernel in zip(rows, kernels.values(), strict=True):
+        for x, row in enumerate(kernel.rows):
+            colors = (s.PALE_BLUE, s.BLUE) if row["returned"] == row["exact"] else (s.RED, "white")
+            s.box(ax, number(row["returned"]), x, y, 0.92, *colors)
+    names = [t(name) for name in kernels]
+    s.row_labels(ax, names)
+    ax.set_yticks(rows, names)
+    processors = [t(name) for name in data.groups("processor")]
+    s.column_labels(ax, range(len(processors)), processors)
+    foot = rows[-1] + 0.7
+    for left, label in ((1, t("emulated, no dot product")), (3, t("emulated, dot product"))):
+        ax.plot([left - 0.46, left + 1.46], [foot, foot], color=s.GREY, linewidth=0.8)
+        s.note(ax, label, left + 0.5, foot, dy=-3, color=s.GREY)
+    ax.set(xlim=(-0.5, len(processors) - 0.5), ylim=(foot + 0.8, -0.5))

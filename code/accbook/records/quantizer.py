@@ -7,9 +7,11 @@ from types import SimpleNamespace
 from typing import Any
 
 import onnx
-from onnxruntime.quantization import quantize_static  # type: ignore[import-untyped]
+from onnxruntime.quantization import QuantType, quantize_static  # type: ignore[import-untyped]
 
 from accaudit.graph import Array
+
+UNSIGNED = dict.fromkeys(["weight_type", "activation_type"], QuantType.QUInt8)
 
 
 def quantized(model: bytes, calibration: Array, **options: Any) -> bytes:

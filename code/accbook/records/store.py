@@ -2,20 +2,18 @@
 
 import json
 import platform
-import shutil
-import subprocess
-import sys
 from importlib.metadata import version
-from pathlib import Path
 from pkgutil import resolve_name
-from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from accaudit.evidence.runtimes import processor
+from accaudit.errors import RuntimeRefusal
+from accaudit.evidence.runtimes.emulation import ARM_CORES, machine_for
+from accaudit.evidence.runtimes.machine import Machine, this_machine
 from accbook.paths import DATA
 
-EMULATOR = ["qemu-x86_64", "-cpu", "Haswell"]
-ONNX, TFLITE = ["onnxruntime"], ["ai-edge-litert", "tflite-micro"]
+ONNX, LITERT, MICRO = ["onnxruntime"], ["ai-edge-litert"], ["tflite-micro"]
+TFLITE, ARM = LITERT + MICRO, list(ARM_CORES)
+OURS = "One-layer models of ours."
 
 
 class Record(NamedTuple):
@@ -23,20 +21,38 @@ class Record(NamedTuple):
     processors: list[str]  # "avx2" has no VNNI; "any" does not depend on the processor
     libraries: list[str]
     origin: str
+    # Such a function is given the machine, builds its models here and sends only them to it, so
+    # it can use the Arm cores and outlive an abort. Any other runs on the machine as a whole.
+    sends_models: bool = False
 
 
 RECORDS = {
     "boundary": Record(
-        "boundary:boundary", ["vnni", "avx2"], ONNX + TFLITE, "One-layer models of ours."
+        "boundary:boundary", ["vnni", "avx2", *ARM], ONNX + TFLITE, OURS, sends_models=True
     ),
-    "pairs": Record("pairs:pairs", ["avx2", "vnni"], ONNX, "Seeded random layers of ours."),
+    "pairs": Record(
+        "pairs:pairs", ["avx2", "vnni"], ONNX, "Seeded random layers of ours.", sends_models=True
+    ),
+    "signed-pairs": Record(
+        "signed_pairs:signed_pairs", ["avx2", *ARM], ONNX + LITERT, OURS, sends_models=True
+    ),
     "fading-channel": Record(
         "around_the_sum:fading_channel",
         ["vnni"],
         ONNX,
         "A convolution of ours, through quantize_static.",
     ),
-    "rescaling": Record("around_the_sum:rescaling", ["avx2"], TFLITE, "One-layer models of ours."),
+    "rescaling": Record("around_the_sum:rescaling", ["avx2"], TFLITE, OURS, sends_models=True),
+    "thresholds": Record(
+        "around_the_sum:thresholds",
+        ["avx2", "cortex-a53", "cortex-a76"],
+        LITERT,
+        OURS,
+        sends_models=True,
+    ),
+    "other-operators": Record(
+        "other_operators:other_operators", ["avx2", "cortex-a76"], TFLITE, OURS, sends_models=True
+    ),
     "survey": Record(
         "survey:survey", ["any"], [], "Computed from the models in public-models.json."
     ),
@@ -61,31 +77,27 @@ RECORDS = {
 }
 
 
-def launcher(kind: str) -> list[str] | None:
-    """How to start Python on this class of processor, or None if it is not at hand."""
+def machine(kind: str) -> Machine:
+    """One with this kind of processor. It raises `RuntimeRefusal` if none is at hand."""
     if kind == "any":
-        return [sys.executable]
+        return this_machine()
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
-        return None
-    if processor().has_vnni if kind == "vnni" else processor().saturates_pairs:
-        return [sys.executable]
-    return [*EMULATOR, sys.executable] if kind == "avx2" and shutil.which(EMULATOR[0]) else None
+        raise RuntimeRefusal("records are made on x86-64 Linux")
+    return machine_for(kind)
 
 
-def measure(name: str, command: list[str]) -> Any:
-    """One run, in its own process, with what is needed to repeat it."""
-    with TemporaryDirectory() as folder:
-        result = Path(folder, "result.json")
-        arguments = [*command, "-m", __name__, name, str(result)]
-        run = subprocess.run(arguments, capture_output=True, text=True)
-        if run.returncode:
-            raise SystemExit(
-                f"Recording {name} failed, and data/ keeps the old one.\n{run.stderr[-2000:]}"
-            )
-        measured = json.loads(result.read_bytes())
-    if EMULATOR[0] in command:
-        measured["processor"] += ", emulated by QEMU"
-    return measured
+def measure(name: str, kind: str) -> Any:
+    """One run, with what is needed to repeat it."""
+    entry, there = RECORDS[name], machine(kind)
+    function = resolve_name(f"{__package__}.{entry.function}")
+    results = function(there) if entry.sends_models else there.call(function)
+    # A record may come with files of its own, which are kept beside it.
+    run = {"files": results.pop("files", {}), "results": results}
+    if kind != "any":
+        libraries = [item for item in entry.libraries if not (kind in ARM and item in MICRO)]
+        versions = {library: there.call(version, library) for library in libraries}
+        run = {"processor": str(there.processor), "versions": versions} | run
+    return json.loads(json.dumps(run, default=bytes.hex))
 
 
 def stored(name: str) -> Any:
@@ -108,25 +120,19 @@ def _laid_out(value: Any, indent: str = "") -> str:
 def record(name: str) -> None:
     path, runs = DATA / f"{name}.json", {}
     for kind in RECORDS[name].processors:
-        command = launcher(kind)
-        print(f"{name} on {kind}: {'recording' if command else 'no such processor, so kept'}")
-        runs[kind] = measure(name, command) if command else stored(name)[kind]
+        try:
+            machine(kind)
+        except RuntimeRefusal as reason:
+            print(f"{name} on {kind}: kept, since {reason}")
+            runs[kind] = stored(name)[kind]
+            continue
+        print(f"{name} on {kind}: recording")
+        try:
+            runs[kind] = measure(name, kind)
+        except Exception as error:
+            error.add_note(f"Recording {name} failed, and data/ keeps the old one.")
+            raise
         for file, content in runs[kind].pop("files", {}).items():
             (DATA / file).write_bytes(bytes.fromhex(content))
     heading = {"origin": RECORDS[name].origin, "licence": "CC-BY-4.0"}
     path.write_text(_laid_out(heading | runs) + "\n", "utf-8", newline="\n")
-
-
-def _work(name: str, result: str) -> None:
-    function, kinds, libraries, _ = RECORDS[name]
-    results = resolve_name(f"{__package__}.{function}")()
-    # A record may come with files of its own, which are kept beside it.
-    run = {"files": results.pop("files", {}), "results": results}
-    if kinds != ["any"]:
-        versions = {library: version(library) for library in libraries}
-        run = {"processor": str(processor()), "versions": versions} | run
-    Path(result).write_text(json.dumps(run, default=bytes.hex))
-
-
-if __name__ == "__main__":
-    _work(*sys.argv[1:])
