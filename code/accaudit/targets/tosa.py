@@ -1,6 +1,6 @@
 """The TOSA specification."""
 
-from accaudit.graph import Layer
+from accaudit.graph import CODES, Layer, Operand
 from accaudit.steps import Kernel, Register, rescales
 from accaudit.steps.partial_sums import Products
 from accaudit.targets.target import Source, Target
@@ -15,7 +15,16 @@ SOURCE = Source(
 )
 
 
-def kernel(layer: Layer) -> Kernel:
+def _is_offset(codes: Operand | None) -> bool:
+    """Whether 16-bit codes have a zero point other than the middle, which TOSA calls an error."""
+    if codes is None or codes.bits != 16:
+        return False
+    return set(codes.zero_points) != {CODES[codes.type].lo + 2**15}
+
+
+def kernel(layer: Layer) -> Kernel | None:
+    if any(map(_is_offset, (layer.input, layer.weight, layer.output))):
+        return None
     if layer.input.bits == 16 and layer.form not in ("pool", "reduce", "softmax"):
         return Kernel(Register(48, strict=True), (Products(),), rescales.Tosa16())
     return Kernel(Register(32, strict=True), (Products(),), rescales.Tosa32())
@@ -23,11 +32,13 @@ def kernel(layer: Layer) -> Kernel:
 
 TARGET = Target(
     "tosa",
-    "TOSA",
-    "any conforming device",
-    "read",
-    "The TOSA specification: 32-bit sums, or 48-bit for 16-bit inputs, with the bias "
-    "last. Every partial sum must fit, and the rescale limits its input.",
+    "The TOSA specification",
+    "the TOSA reference model",
+    "measured",
+    "Sums are 32-bit, or 48-bit for 16-bit inputs, with the bias last. Every partial sum must "
+    "fit, the rescale limits its input, and 16-bit codes take no zero point. Convolutions, average "
+    "pools and the rescale were compared with the reference model in tosa-tools. It enforces "
+    "neither the 48 bits nor the rule on partial sums, so those two limits were only read.",
     ("tflite", "onnx"),
     {"any": kernel},
     (SOURCE,),
