@@ -25,6 +25,7 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: python -m pip install uv
+      # The Arm tests skip here: `make arm` needs sources with arm64 packages, as Debian's are.
       - if: runner.os == 'Linux'
         run: |
           sudo apt-get update
