@@ -15,6 +15,7 @@ import pytest
 from bs4 import BeautifulSoup
 from pypdf import PdfReader
 
+from accaudit.views import markup, words
 from accbook.notebooks import Book
 from accbook.site.imprint import imprint, pdf_name
 
@@ -36,6 +37,13 @@ def test_every_link_and_anchor_resolves(site):
             target = (path.parent / url.path).resolve() if url.path else path
             assert target.is_file(), f"{path} links to {url.geturl()}"
             assert not url.fragment or soup(target).find(id=url.fragment), f"{path}: {url}"
+
+
+@pytest.mark.parametrize("kind", words.KINDS)
+def test_a_reports_link_to_its_chapter_resolves(site, monkeypatch, kind):
+    monkeypatch.setenv("ACCAUDIT_BOOK_URL", "https://example.org")
+    url = urlsplit(BeautifulSoup(markup.chapter(kind), "html.parser").a["href"])
+    assert soup(site / url.path[1:]).find(id=url.fragment)
 
 
 def test_no_working_copies_are_published(site):
