@@ -46,7 +46,7 @@ class Model(NamedTuple):
         """Every sum that is understood, as the file describes it."""
         for node in self.graph.nodes:
             with suppress(NotUnderstood):
-                yield from self.format.layers(node)
+                yield from (layer for layer in self.format.layers(node) if layer.is_sum)
 
 
 FORMATS = ("tflite", "onnx")  # each is imported when it is tried, so that `check` starts quickly

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 from functools import cached_property, reduce
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,8 @@ class Bounds:
         self.start = Intervals(self.bias, self.bias)
         if layer.addend:
             self.start = self.start.plus(*(end.astype(self._type) for end in layer.addend))
+        #: What each step found, kept here since many kernels share their steps.
+        self.faults: dict[object, Any] = {}
         #: Empty if some output uses the whole filter.
         self.tap_sets = tap_sets(layer.window) if layer.window and layer.weights is not None else []
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from accaudit.errors import ModelError, NotUnderstood
-from accaudit.graph.nodes import Array, Shape, Site
+from accaudit.graph.nodes import Array, Node, Shape, Site
 from accaudit.graph.operands import CODES, ONES, Operand
 from accaudit.graph.reductions import Intervals
 from accaudit.graph.windows import Window
@@ -23,6 +23,9 @@ Form = Literal[
     "pool",
     "reduce",
     "softmax",
+    "norm",  # a sum of squares
+    "elementwise",  # one small value for each element, which `addend` bounds
+    "copy",  # codes that are copied to an output of another scale or zero point
     "blocks",  # one block of a product whose blocks are added in floating point
     "arithmetic",  # a node that adds or multiplies integers, all of which `addend` bounds
 ]
@@ -52,13 +55,14 @@ class Layer:
     swapped: bool = False  # True if the weights are the left matrix of a product
     axes: tuple[int, ...] = (-1,)  # the input's summed axes; with a window, its channel axis
     weight_axis: int = -1  # the summed axis of a matrix of weights, as the file holds it
+    node: Node | None = None  # the operator, where a kernel depends on more of it than its sum
 
     def __post_init__(self) -> None:
         if self.terms < 1 or (self.weights is not None and self.weights.size == 0):
             raise NotUnderstood("its sum has no terms")
         if self.terms not in CODES["uint64"]:
             raise ModelError("its sum has more terms than a tensor can hold")
-        if self.weight.bits > 16 or (self.input.bits > 16 and self.form != "softmax"):
+        if self.weight.bits > 16 or (self.input.bits > 16 and self.node is None):
             raise NotUnderstood(f"it sums {self.input.type} by {self.weight.type} values")
         if self.bias is not None and self.bias.dtype.kind != "i":
             raise ModelError(f"its bias is {self.bias.dtype}, but its sum is an integer")
@@ -84,6 +88,24 @@ class Layer:
         return max([1, *map(len, self._per_channel().values())])
 
     @property
+    def positions(self) -> int | None:
+        """How many sums each channel has in one run, if the file fixes that."""
+        shape, window = self.input.value.shape, self.window
+        if shape is None or None in shape:
+            return None
+        if window is None:
+            return count_terms(shape) // self.terms
+        sizes = enumerate(window.input_size)
+        return math.prod((size and window.output_size(axis, size)) or 0 for axis, size in sizes) * (
+            shape[0] or 0
+        )
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether it takes an accumulator, and is more than a rescale."""
+        return self.form not in ("elementwise", "copy")
+
+    @property
     def kernel_types(self) -> tuple[str, str]:
         return self.input.kernel_type, self.weight.kernel_type
 
@@ -91,7 +113,10 @@ class Layer:
     def one_filter_a_group(self) -> bool:
         """Whether this is a depthwise convolution whose depth multiplier is 1."""
         groups = self.window.groups if self.window else 0
-        return self.form == "depthwise" and groups == self.channels
+        shape = self.weight.value.shape  # which tells the count where the weights are computed
+        return self.form == "depthwise" and groups * self.terms == (
+            count_terms(shape) if shape and None not in shape else self.channels * self.terms
+        )
 
     @cached_property
     def multiplier(self) -> Array | None:

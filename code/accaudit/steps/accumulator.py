@@ -85,12 +85,9 @@ def saturation_shows(bounds: Bounds, limits: Intervals, below: Array, above: Arr
         source, weight = (replace(side, narrowed=None) for side in (layer.input, layer.weight))
         bounds = Bounds(replace(layer, input=source, weight=weight))
     (lo, hi), widest = bounds.final, bounds.every_tap
-    least = np.where(
-        limits.hi < 0, widest.lo + above * limits.hi, np.maximum(widest.lo + limits.hi, lo)
-    )
-    most = np.where(
-        limits.lo > 0, widest.hi + below * limits.lo, np.minimum(widest.hi + limits.lo, hi)
-    )
+    # Padding holds a raw code, so a limit can hold a sum beyond the ends of its own interval.
+    least = np.minimum(widest.lo + np.where(limits.hi < 0, above, 1) * limits.hi, hi)
+    most = np.maximum(widest.hi + np.where(limits.lo > 0, below, 1) * limits.lo, lo)
     # A sum that is drawn inwards can make the total wrap only at the far end.
     falls = error_shows(layer, Intervals(least, hi), may_wrap=least < INT32.lo)
     rises = error_shows(layer, Intervals(lo, most), may_wrap=most > INT32.hi)
@@ -122,5 +119,6 @@ def make_room(
 
 
 def _restore_bias(layer: Layer) -> remedies.Remedy:
+    """An int64 bias gets no more room: a far larger one needs a multiplier that rounds to zero."""
     assert layer.bias is not None
-    return remedies.RestoreBias(8 * layer.bias.itemsize - 2)
+    return remedies.RestoreBias(min(8 * layer.bias.itemsize, 32) - 2)

@@ -43,9 +43,13 @@ class Intermediate(Step):
     def remedy(self, bounds: Bounds, channels: Array, register: Register) -> remedies.Remedy:
         return make_room(bounds, channels, register, self.reach(bounds))
 
+    def is_ruled_out(self, bounds: Bounds, bits: int) -> bool:
+        """A quick test: whether the types alone keep it within so many bits."""
+        return bounds.is_within(signed_range(bits))
+
     def fault(self, bounds: Bounds, register: Register) -> Fault | None:
         bits = self.bits or register.bits
-        if bounds.is_within(signed_range(bits)):
+        if self.is_ruled_out(bounds, bits):
             return None
         reach = self.reach(bounds)
         # Where the final sum does not fit either, that is the finding.
@@ -182,6 +186,43 @@ class Head(_Wrapping):
         if bounds.layer.weights is not None and bounds.layer.weight.bits <= 8:
             return remedies.SymmetricWeights()
         return super().remedy(bounds, channels, Register(32))
+
+
+class HeadFromBias(Head):
+    """Its 32 bits start from the bias."""
+
+    name = f"the bias plus the first {HEAD_TERMS} products"
+
+    def reach(self, bounds: Bounds) -> Intervals:
+        return super().reach(bounds).plus(*bounds.start)
+
+    def values(self, sums: Sums) -> Array:
+        return np.asarray(super().values(sums) + sums.simulator.bounds.bias[:, None])
+
+    def remedy(self, bounds: Bounds, channels: Array, register: Register) -> remedies.Remedy:
+        return make_room(bounds, channels, Register(32), self.reach(bounds))
+
+
+class Sixteenfold(Intermediate):
+    """Weights of 4 bits stay in the top half of a byte, and the sum is shifted down at the end."""
+
+    name = "sixteen times the sum"
+    effect = "it wraps before it is shifted back"
+
+    def reach(self, bounds: Bounds) -> Intervals:
+        return Intervals(*(end.astype(object) * 16 for end in bounds.final))
+
+    def values(self, sums: Sums) -> Array:
+        return sums.values * 16
+
+    def lost(self, sums: Sums, values: Array, bits: int) -> Array:
+        return np.asarray((wrapped(values, bits) - values) // 16)
+
+    def shows(self, bounds: Bounds, reach: Intervals) -> bool:
+        return True
+
+    def is_ruled_out(self, bounds: Bounds, bits: int) -> bool:
+        return super().is_ruled_out(bounds, bits - 4)
 
 
 class Rounding(_Wrapping):

@@ -1,6 +1,6 @@
 """What to change so that a fault goes away. Each remedy is data, and says itself in words."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import ClassVar
 
 
@@ -15,7 +15,7 @@ class Remedy:
         return self.amount if isinstance(self, ScaleWeights | ScaleOutput) else None
 
     def __str__(self) -> str:
-        return self.words.format(self.amount)
+        return self.words.format(*astuple(self))
 
 
 class ScaleWeights(Remedy):
@@ -68,3 +68,35 @@ class WidenArithmetic(Remedy):
         "Cast the terms to a wider type first. Add a bias that is computed at run time in floating "
         "point, after the rescale."
     )
+
+
+class AvoidLowestCode(Remedy):
+    words = (
+        "Keep one operand off its lowest code: clip its codes to [-127, 127], or to [1, 255] if "
+        "they are unsigned."
+    )
+
+
+class LeaveInFloat(Remedy):
+    words = "Leave this operator in floating point: dequantize before it, and quantize after it."
+
+
+class ZeroPointOfZero(Remedy):
+    words = "Quantize signed weights and int16 tensors symmetrically, with a zero point of 0."
+
+
+class OneWeightScale(Remedy):
+    words = "Quantize the weights with one scale for the whole tensor."
+
+
+class MatchQuantization(Remedy):
+    words = (
+        "Give the inputs and the output one scale and zero point, and rescale in a QUANTIZE "
+        "operator."
+    )
+
+
+@dataclass(frozen=True)
+class FixOutput(Remedy):
+    zero_point: int = 0
+    words = "Give the output a scale of 1/{:,} and a zero point of {}."

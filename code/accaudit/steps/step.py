@@ -12,7 +12,14 @@ from accaudit.steps.remedies import Remedy
 from accaudit.steps.simulation import Simulator, Sums
 from accmath import Interval, signed_range
 
-Kind = Literal["accumulator", "intermediate", "pair-saturation", "bias-clipped", "requantization"]
+Kind = Literal[
+    "accumulator",
+    "intermediate",
+    "pair-saturation",
+    "bias-clipped",
+    "requantization",
+    "unsupported",
+]
 
 
 class Register(NamedTuple):

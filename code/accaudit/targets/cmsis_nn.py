@@ -1,9 +1,17 @@
 """TFLite Micro with CMSIS-NN."""
 
 from accaudit.graph import Layer
-from accaudit.steps import Kernel, Register, rescales
-from accaudit.steps.partial_sums import HEAD_TERMS, Correction, Head, Products, RawProducts
-from accaudit.targets import tflite_micro
+from accaudit.steps import Kernel, Register, Step, rescales
+from accaudit.steps.partial_sums import (
+    HEAD_TERMS,
+    Correction,
+    Head,
+    HeadFromBias,
+    Products,
+    RawProducts,
+)
+from accaudit.steps.support import VanishingMultiplier
+from accaudit.targets import support, tflite_micro
 from accaudit.targets.target import Source, Target
 
 SOURCE = Source(
@@ -12,6 +20,8 @@ SOURCE = Source(
     (
         "Include/arm_nnsupportfunctions.h",
         "Source/NNSupportFunctions/arm_nn_{mat_mult_nt_t_s8,vec_mat_mult_t_s16*}.c",
+        "Source/NNSupportFunctions/arm_nn_vec_mat_mul_result_acc_s16.c",
+        "Source/SoftmaxFunctions/arm_nn_softmax_common_s8.c",
         "Source/ConvolutionFunctions/arm_{nn_mat_mult_kernel,depthwise_conv_fast}_s16.c",
         "Source/FullyConnectedFunctions/arm_vector_sum_s8.c",
     ),
@@ -19,16 +29,25 @@ SOURCE = Source(
 
 
 def kernel(layer: Layer) -> Kernel | None:
-    portable = tflite_micro.kernel(layer)
-    if portable is None or layer.form in ("pool", "reduce", "softmax"):
+    if not tflite_micro.runs(layer):
+        return None
+    return support.with_conditions(_optimized(layer), support.on_micro(layer))
+
+
+def _optimized(layer: Layer) -> Kernel:
+    portable = tflite_micro.portable(layer)
+    if not layer.is_sum or layer.form in ("pool", "reduce", "softmax", "norm"):
         return portable
     if layer.input.bits == 8:
+        # Which of these a layer forms depends on the processor and on its shape.
         return portable._replace(before=(Products(), RawProducts(), Correction()))
     if layer.declared_bits == 32 or layer.form == "transposed":
         return portable
     short = layer.form == "depthwise" and layer.terms < HEAD_TERMS
-    fast = short or layer.form in ("conv", "dense")
-    return Kernel(Register(64), (Head(),) * fast, rescales.WideCmsis())
+    before: tuple[Step, ...] = (Head(),) * (short or layer.form in ("conv", "dense", "recurrent"))
+    if layer.form == "recurrent" and layer.bias is not None:
+        before = (HeadFromBias(), *before)  # with MVE
+    return Kernel(Register(64), (*before, VanishingMultiplier()), rescales.WideCmsis())
 
 
 TARGET = Target(
@@ -36,9 +55,11 @@ TARGET = Target(
     "TFLite Micro with CMSIS-NN",
     "Cortex-M",
     "read",
-    "TFLite Micro with CMSIS-NN on Cortex-M. 8-bit kernels may form the raw products and "
-    "the zero-point correction apart. 16x8 kernels add their first 512 products in 32 "
-    "bits. Other operators are as on tflite-micro.",
+    "TFLite Micro with CMSIS-NN on Cortex-M. With DSP instructions, an 8-bit convolution starts "
+    "from the bias and the zero-point correction and adds raw products, while a dense layer "
+    "centres its input; every such value is checked. 16x8 kernels add their first 512 products "
+    "in 32 bits, and with MVE an LSTM starts them from its bias. Other operators are as on "
+    "tflite-micro.",
     ("tflite",),
     {"cortex-m": kernel},
     (SOURCE, tflite_micro.SOURCE),

@@ -5,41 +5,112 @@ as in `Target.variants`, or "x86" for any x86.
 """
 
 from accaudit.graph import Layer
-from accaudit.steps import Kernel, Register, rescales
-from accaudit.steps.partial_sums import Correction, RawProducts
-from accaudit.targets import tflite_micro
+from accaudit.steps import Kernel, Register, Step, pair_orders, remedies, rescales
+from accaudit.steps.elementwise import CastFromFloat
+from accaudit.steps.negation import NegatedWeights
+from accaudit.steps.pairs import WrappingPairs
+from accaudit.steps.partial_sums import Correction, RawProducts, Sixteenfold
+from accaudit.steps.softmax import TableSum
+from accaudit.steps.support import MultiplierRange, Unsupported
+from accaudit.targets import elementwise, support, tflite_micro
+from accaudit.targets.target import WITHOUT_DOT_PRODUCTS
+
+_X86 = ("x86", "avx2", "vnni")
+_PRODUCTS = ("conv", "depthwise", "transposed", "dense", "matmul")
+_WHOLE_IMAGE = MultiplierRange(2.0**-32, 256, "the kernel refuses to run")
 
 
 def is_plain(layer: Layer) -> bool:
     """Whether it is a convolution or a matrix product of bytes, whose input the file quantizes."""
-    product = layer.form in ("conv", "depthwise", "transposed", "dense", "matmul")
-    return (
-        product and layer.input.bits == layer.weight.bits == 8 and not tflite_micro.is_hybrid(layer)
-    )
+    bytes_ = layer.input.bits == layer.weight.bits == 8
+    return layer.form in _PRODUCTS and bytes_ and not tflite_micro.is_hybrid(layer)
 
 
 def litert(layer: Layer, cpu: str) -> Kernel | None:
-    if is_plain(layer):
+    if is_plain(layer) and not any(support.on_litert(layer)):
         return None
+    return support.with_conditions(_builtin(layer, cpu), support.on_litert(layer))
+
+
+def _builtin(layer: Layer, cpu: str) -> Kernel:
+    if not layer.is_sum:
+        return elementwise.builtin(layer, cpu in _X86)
     if layer.form == "softmax" and layer.declared_bits is None:
-        return Kernel(None)
+        return _softmax_of_bytes(layer, cpu)
     if tflite_micro.is_hybrid(layer):
-        return Kernel(Register(32), (RawProducts(), Correction()))
+        return Kernel(Register(32), (*_hybrid_products(layer, cpu), RawProducts(), Correction()))
     if layer.form == "recurrent" and layer.input.bits == 8 and layer.site.op != "SVDF":
-        return Kernel(Register(32), (Correction(),), rescales.ShiftFirst())
+        before = (*_pairs_in_rows(layer, cpu), Correction())
+        return Kernel(Register(32), before, rescales.ShiftFirst())
     if layer.form == "dense" and layer.declared_bits is None:
         # With no bias to set the width, a 16x8 layer takes the optimized 32-bit kernel.
         return tflite_micro.narrow(layer)
     return tflite_micro.portable(layer)
 
 
+def _softmax_of_bytes(layer: Layer, cpu: str) -> Kernel:
+    node = elementwise.node_of(layer)
+    if cpu in _X86 or node.op == "LOG_SOFTMAX" or node.output.type == "int16":
+        # Its sum is a float. A kernel with no register takes no steps, so a broken one gets one.
+        return Kernel(Register(64) if any(support.on_litert(layer)) else None)
+    # The layer's own terms are 8 times those of this kernel, so past 32 bits they prove nothing.
+    fits = layer.terms * layer.input.codes.hi in Register(32).limits
+    return Kernel(Register(32 if fits else 64), (TableSum(),))
+
+
+def _hybrid_products(layer: Layer, cpu: str) -> tuple[Step, ...]:
+    if layer.weight.bits < 8 or layer.form not in ("conv", "dense", "recurrent"):
+        return ()
+    if cpu in _X86:
+        # Convolutions give rows in fours to ruy, and the shortest vector has four terms.
+        by_ruy = layer.form == "conv" and layer.channels % 4 == 0
+        return () if by_ruy or layer.terms < 4 else (NegatedWeights(),)
+    if layer.form == "conv":
+        return (WrappingPairs(pair_orders.eight_apart_across_taps),)
+    return _pairs_in_rows(layer, cpu)
+
+
+def _pairs_in_rows(layer: Layer, cpu: str) -> tuple[Step, ...]:
+    """LiteRT's own NEON code, which some shapes take even where there are dot products."""
+    return () if cpu in _X86 else (WrappingPairs(pair_orders.eight_apart),)
+
+
 def xnnpack(layer: Layer, cpu: str) -> Kernel | None:
-    if layer.form in ("conv", "depthwise", "dense", "transposed") and layer.input.bits == 8:
+    if any(support.on_litert(layer)) or layer.form not in _PRODUCTS:
+        taken = layer.form == "elementwise" and elementwise.xnnpack_takes(layer)
+        return Kernel(Register(32)) if taken else litert(layer, cpu)
+    if is_plain(layer):
         return None
+    # Its kernels for AVX2 alone shift narrow weights down; the others use them as they are packed.
+    packed = layer.weight.bits < 8 and layer.form == "dense"
+    before: tuple[Step, ...] = (Sixteenfold(),) * (packed and cpu != "avx2")
+    if tflite_micro.is_hybrid(layer) and layer.weight.value.type != "uint8":
+        if cpu == WITHOUT_DOT_PRODUCTS[1] and layer.weight.bits == 8:
+            before = (WrappingPairs(pair_orders.eight_apart),)
+        return Kernel(Register(32), before)
+    if packed and layer.input.bits == 8:
+        rescale = rescales.InFloatCappedAbove() if cpu == "x86" else rescales.InFloat()
+        return Kernel(Register(32), before, rescale)
     return litert(layer, cpu)
 
 
 def onnxruntime(layer: Layer, cpu: str) -> Kernel | None:
-    if layer.form in ("pool", "blocks"):
-        return Kernel(Register(32) if max(layer.input.bits, layer.weight.bits) <= 8 else None)
-    return None
+    if layer.form not in ("pool", "blocks", "elementwise"):
+        return None
+    if max(layer.input.bits, layer.weight.bits) > 8:
+        return Kernel(None)
+    if layer.form == "blocks" or layer.output is None:
+        return Kernel(Register(32))
+    before: tuple[Step, ...] = ()
+    if layer.form == "pool" and _may_cover_the_image(layer):
+        too_long = Unsupported("the kernel refuses 2^24 terms or more", remedies.Split(2**24 - 1))
+        before = (_WHOLE_IMAGE, *[too_long] * (layer.terms >= 2**24))
+    return Kernel(Register(32), before, CastFromFloat() if cpu in _X86 else None)
+
+
+def _may_cover_the_image(layer: Layer) -> bool:
+    if (window := layer.window) is None:
+        return True
+    unpadded = isinstance(window.padding, str) or not window.may_pad
+    sizes = zip(window.input_size, window.kernel, strict=True)
+    return unpadded and all(size in (None, taps) for size, taps in sizes)

@@ -3,6 +3,9 @@
 from accaudit.graph import Layer
 from accaudit.steps import Kernel, Register, rescales
 from accaudit.steps.partial_sums import Products, RawProducts, Rounding
+from accaudit.steps.softmax import ShiftBySum
+from accaudit.steps.support import VanishingMultiplier
+from accaudit.targets import elementwise, support
 from accaudit.targets.target import Source, Target
 
 SOURCE = Source(
@@ -14,6 +17,8 @@ SOURCE = Source(
         "tensorflow/lite/kernels/internal/reference/integer_ops/{fully_connected,transpose_conv}.h",
         "tensorflow/lite/kernels/internal/reference/{batch_matmul,reduce,softmax}.h",
         "tensorflow/lite/micro/kernels/{conv,fully_connected,svdf_common,lstm_eval}.cc",
+        "tensorflow/lite/micro/kernels/{activations,add,sub,lstm_eval}_common.cc",
+        "tensorflow/lite/micro/kernels/squared_difference.cc",
     ),
 )
 
@@ -30,19 +35,31 @@ def narrow(layer: Layer) -> Kernel:
 
 
 def portable(layer: Layer) -> Kernel:
-    if layer.form == "softmax":
-        return Kernel(Register(32))
+    if not layer.is_sum:
+        return elementwise.portable(layer)
+    if layer.form in ("softmax", "norm"):
+        node = elementwise.node_of(layer)
+        to_bytes = node.op == "SOFTMAX" and node.output.type != "int16"
+        return Kernel(Register(32), (ShiftBySum(),) * to_bytes)
     if layer.form == "pool":
         return Kernel(Register(32), (Rounding(),))
     if layer.form == "reduce":
         return Kernel(Register(32), (RawProducts(),), rescales.ShiftFirst())
     if layer.input.bits == 16 and layer.declared_bits != 32:
-        return Kernel(Register(64), (Products(),), rescales.Wide())
+        return Kernel(Register(64), (Products(), VanishingMultiplier()), rescales.Wide())
     return narrow(layer)
 
 
+def runs(layer: Layer) -> bool:
+    if layer.site.op == "QUANTIZE" and layer.output and layer.output.type == "int8":
+        return True
+    return not is_hybrid(layer) and "uint8" not in (layer.input.type, layer.input.value.type)
+
+
 def kernel(layer: Layer) -> Kernel | None:
-    return None if is_hybrid(layer) or layer.input.type == "uint8" else portable(layer)
+    return (
+        support.with_conditions(portable(layer), support.on_micro(layer)) if runs(layer) else None
+    )
 
 
 TARGET = Target(
@@ -50,8 +67,9 @@ TARGET = Target(
     "TFLite Micro",
     "any processor, with its portable kernels",
     "measured",
-    "TFLite Micro's reference kernels: as litert, with a fixed-point softmax. It runs "
-    "neither uint8 nor hybrid layers.",
+    "TFLite Micro's reference kernels: as litert, with a fixed-point softmax that aborts "
+    "from 512 classes, and with elementwise results that stay in 32 bits. It runs neither uint8 "
+    "nor hybrid layers.",
     ("tflite",),
     {"any": kernel},
     (SOURCE,),

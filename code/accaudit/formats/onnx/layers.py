@@ -1,12 +1,14 @@
 """The integer sums of each ONNX operator."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 
-from accaudit.errors import NotUnderstood
+from accaudit.errors import ModelError, NotUnderstood
 from accaudit.formats.onnx import arithmetic, integer_products, qdq, schema, shapes
 from accaudit.formats.onnx.integer_products import SIGNATURES, factor_at, output_at
 from accaudit.formats.onnx.operands import operand_of
-from accaudit.graph import Layer, Node, Operand, Value, count_terms
+from accaudit.graph import Factor, Layer, Node, Operand, Value, count_terms
+from accaudit.graph.elementwise import added, multiplied
 
 
 def layers(node: Node) -> Iterator[Layer]:
@@ -66,6 +68,38 @@ def _pool(node: Node) -> Iterator[Layer]:
     )
 
 
+def _add_or_mul(node: Node) -> Iterator[Layer]:
+    """QLinearAdd and QLinearMul, and the float operators that a runtime may turn into them."""
+    if node.op.startswith("QLinear"):
+        factors, output = (
+            [factor_at(node, (at, at + 1, at + 2)) for at in (0, 3)],
+            output_at(node, (6, 7)),
+        )
+        if output is None:
+            raise ModelError("its output has no scale")
+        yield _combined(node, [factor.operand for factor in factors], output)
+    elif not node.output.is_float:
+        yield from arithmetic.layers(node)
+    elif all(value and qdq.dequantizer(value) for value in node.inputs) and len(node.inputs) == 2:
+        # Scales that vary, or that are not in the file, keep the operator in floating point.
+        with suppress(NotUnderstood):
+            sides = [side.operand for side in map(_dequantized_input, (node, node), (0, 1))]
+            if (output := qdq.sole_output(node.output)) and output.bits == 8:
+                yield _combined(node, sides, output)
+
+
+def _dequantized_input(node: Node, number: int) -> Factor:
+    factor = qdq.dequantized(node.input(number))
+    assert factor is not None
+    return factor
+
+
+def _combined(node: Node, sides: list[Operand], output: Operand) -> Layer:
+    if any(side.bits != 8 for side in sides):
+        raise NotUnderstood("its operands are not bytes")
+    return (added if "Add" in node.op else multiplied)(node, sides[0], sides[1], output)
+
+
 _POOLS = ("AveragePool", "GlobalAveragePool")
 _FLOAT_SUMS = {*qdq.PRODUCTS, *_POOLS, "MatMulNBits", *schema.LONG_SUMS, *schema.FLOAT_PRODUCTS}
 _READERS: dict[str, Callable[[Node], Iterator[Layer]]] = {
@@ -73,6 +107,7 @@ _READERS: dict[str, Callable[[Node], Iterator[Layer]]] = {
     **dict.fromkeys(qdq.PRODUCTS, qdq.layers),
     **dict.fromkeys((*_POOLS, *(f"QLinear{op}" for op in (*_POOLS, "ReduceMean"))), _pool),
     **dict.fromkeys(schema.ARITHMETIC | schema.LONG_SUMS, arithmetic.layers),
+    **dict.fromkeys(("Add", "Mul", "QLinearAdd", "QLinearMul"), _add_or_mul),
     "DynamicQuantizeLSTM": integer_products.dynamic_lstm,
     "MatMulNBits": integer_products.matmul_n_bits,
 }

@@ -68,11 +68,16 @@ FLOAT_PRODUCTS = _names("""
     Attention DeformConv FusedConv FusedGemm FusedMatMul GRU GemmFastGelu GroupQueryAttention LSTM
     MultiHeadAttention NhwcConv NhwcFusedConv RNN TransposeMatMul
 """)
+# These take codes, but work in floating point or by a table that is made so, and clamp there.
+CLAMPED_IN_FLOAT = _names("""
+    QEmbedLayerNormalization QLinearConcat QLinearLeakyRelu QLinearSigmoid QLinearSoftmax
+    QLinearWhere
+""")
 FLOAT_DOMAINS = ("ai.onnx.ml", "com.microsoft.nchwc")
 
 KNOWN = frozenset().union(
     SAME_SHAPE, COMPARISONS, BROADCASTS, REDUCTIONS, INDICES, RANDOM, MOVES, CONVOLUTIONS,
-    MATRIX_PRODUCTS, POOLS, GLOBAL_POOLS, ARITHMETIC, LONG_SUMS, FLOAT_PRODUCTS,
+    MATRIX_PRODUCTS, POOLS, GLOBAL_POOLS, ARITHMETIC, LONG_SUMS, FLOAT_PRODUCTS, CLAMPED_IN_FLOAT,
     # The rest add no integers, or are defined on floating point only.
     _names("""
     AffineGrid BiasAdd BiasDropout BiasSoftmax BiasSplitGelu BitCast BlackmanWindow CenterCropPad
@@ -81,7 +86,7 @@ KNOWN = frozenset().union(
     ImageDecoder Loop LpPool MatMulNBits
     MaxRoiPool MaxUnpool MeanVarianceNormalization MelWeightMatrix
     NegativeLogLikelihoodLoss OneHot Optional OptionalGetElement OptionalHasElement Pad
-    QEmbedLayerNormalization QLinearConcat QLinearWhere Range Resize ReverseSequence RoiAlign
+    Range Resize ReverseSequence RoiAlign
     RotaryEmbedding STFT Scan Scatter SequenceAt SequenceConstruct SequenceEmpty SequenceErase
     SequenceInsert SequenceMap SkipGroupNorm SoftmaxCrossEntropyLoss SplitToSequence StringConcat
     StringNormalizer StringSplit TensorScatter TfIdfVectorizer TopK Unique Upsample

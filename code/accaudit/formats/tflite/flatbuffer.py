@@ -12,7 +12,7 @@ from accaudit.formats.files import section
 from accaudit.graph import Array
 
 Fields = dict[str, int]
-_LAYOUTS = {code: struct.Struct(f"<{code}") for code in "bBHiIQ"}
+_LAYOUTS = {code: struct.Struct(f"<{code}") for code in "bBHiIQf"}
 
 
 def _read(data: memoryview, code: str, at: int) -> Any:
@@ -55,6 +55,10 @@ class Table:
         """A scalar field, in the type that this `struct` code names."""
         at = self.position(name)
         return int(_read(self._data, code, at)) if at else 0
+
+    def real(self, name: str) -> float:
+        at = self.position(name)
+        return float(_read(self._data, "f", at)) if at else 0.0
 
     def raw(self, name: str) -> memoryview:
         return self._vector(name, 1)[1]

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from accaudit.errors import ModelError, NotUnderstood
-from accaudit.formats.tflite import operands, recurrent
-from accaudit.formats.tflite.schema import BY_SAMPLE, NEWER, OPAQUE, OTHER_SUMS
+from accaudit.formats.tflite import arithmetic, elementwise, operands, operators, recurrent
+from accaudit.formats.tflite.operators import OPAQUE, OTHER_SUMS
+from accaudit.formats.tflite.schema import BY_SAMPLE, NEWER
 from accaudit.graph import (
     CODES,
     Form,
@@ -16,10 +17,12 @@ from accaudit.graph import (
     Operand,
     Value,
     Window,
+    bits_of,
     count_terms,
     either_matmul,
     product,
 )
+from accaudit.graph.elementwise import centred, scale_of
 from accmath import Interval
 
 # The form, and which inputs are the source and the bias.
@@ -40,6 +43,8 @@ def layers(node: Node) -> Iterator[Layer]:
         # A product is an integer one if its weights are, even when its input is float.
         if not node.input(0 if op in _PLAIN_SUMS else 1).is_float:
             yield _READERS[op](node)
+            if op == "AVERAGE_POOL_2D":  # it averages the codes as they are
+                yield from elementwise.copies(node)
     elif op in _RECURRENT:
         yield from _RECURRENT[op](node)
     elif op in OTHER_SUMS:
@@ -47,6 +52,35 @@ def layers(node: Node) -> Iterator[Layer]:
         summed = [node.output, node.optional(1) if "CONV" in op or "DOT" in op else None]
         if any(value and not value.is_float for value in summed):
             raise NotUnderstood("its integer sum is not modelled")
+    elif codes := [v for v in (*node.inputs, *node.outputs) if v and _holds_codes(v)]:
+        yield from _without_a_sum(node, codes)
+
+
+def _holds_codes(value: Value) -> bool:
+    """False for floats, and for the integers that are sizes and indices."""
+    return value.follows_codes and value.type in CODES
+
+
+def _without_a_sum(node: Node, codes: list[Value]) -> Iterator[Layer]:
+    op, scaled = node.op, all(map(elementwise.has_scale, codes))
+    if op in operators.COPIES or op in operators.INTERPOLATIONS:
+        yield from elementwise.copies(node)
+    elif op in operators.HANDOVERS:
+        if any(bits_of(value.type) > 16 for value in codes if value.producer is not node):
+            raise NotUnderstood("it hands on wide integers, whose further use is not followed")
+    elif op in operators.CANNOT_OVERFLOW or (op == "QUANTIZE" and node.input(0).is_float):
+        return
+    elif op in elementwise.COMPARISONS and not any(map(elementwise.has_scale, codes)):
+        if node.input(0).type in ("int8", "uint8"):
+            raise NotUnderstood("its codes have no scale")
+    elif op in elementwise.READERS and scaled:
+        yield from elementwise.layers(node)
+    elif op in arithmetic.OPERATIONS and (node.output.type in CODES or op == "CAST"):
+        yield from arithmetic.layers(node) if node.output.type in CODES else ()
+    elif op == "DIV" and scaled:
+        raise NotUnderstood("its kernel shifts by more than 31 bits for small quotients")
+    else:
+        raise NotUnderstood("its integer arithmetic is not modelled")
 
 
 def adds_floats(node: Node) -> bool:
@@ -116,13 +150,7 @@ def _convolution(node: Node) -> Layer:
     if sizes is not None and sizes.shape == (4,) and sizes.dtype.kind == "i":
         window = replace(window, output_shape=tuple(sizes[1:3].tolist()))
     details |= {"weights": weights, "window": window, "output": operands.output_of(node)}
-    layer = product(node.site, form, terms, *factors, axis, **details)
-    # The specification fixes these zero points at 0, and the kernels never read them.
-    if layer.input.type != "uint8" and layer.weight.zero_points != (0, 0):
-        raise NotUnderstood("its signed weights have a zero point, which kernels ignore")
-    if layer.input.type == "int16" and layer.input.zero_points != (0, 0):
-        raise NotUnderstood("its int16 input has a zero point, which kernels ignore")
-    return layer
+    return product(node.site, form, terms, *factors, axis, **details)
 
 
 def _dense(node: Node) -> Layer:
@@ -170,7 +198,22 @@ def _softmax(node: Node) -> Layer:
     # The terms are exponentials of at most 1, in Q0.15 for int16 inputs and otherwise in Q12.19.
     one, bits = (2**15 - 1, 32) if source.type == "int16" else (2**19, None)
     exponentials = Operand(source, "int32", narrowed=Interval(0, one))
-    return Layer(node.site, "softmax", terms, exponentials, declared_bits=bits)
+    _vet_ends(node, ("int8", "uint8", "int16") if node.op == "SOFTMAX" else ("int8", "uint8"))
+    return Layer(node.site, "softmax", terms, exponentials, declared_bits=bits, node=node)
+
+
+def _norm(node: Node) -> Layer:
+    source, terms = node.input(0), count_terms(operands.shape_of(node, 0)[-1:])
+    _vet_ends(node, ("int8", "uint8"))
+    squares = Interval(0, centred(operands.operand_of(source)).magnitude ** 2)
+    return Layer(node.site, "norm", terms, Operand(source, "int32", narrowed=squares), node=node)
+
+
+def _vet_ends(node: Node, types: tuple[str, ...]) -> None:
+    if node.input(0).type not in types:
+        raise NotUnderstood(f"its kernel for {node.input(0).type} is not modelled")
+    for value in (node.input(0), node.output):
+        scale_of(operands.operand_of(value))
 
 
 _PLAIN_SUMS = {
@@ -178,6 +221,8 @@ _PLAIN_SUMS = {
     "MEAN": _reduce,
     "SUM": _reduce,
     "SOFTMAX": _softmax,
+    "LOG_SOFTMAX": _softmax,
+    "L2_NORMALIZATION": _norm,
 }
 _READERS: dict[str, Callable[[Node], Layer]] = _PLAIN_SUMS | {
     **dict.fromkeys(_CONVOLUTIONS, _convolution),

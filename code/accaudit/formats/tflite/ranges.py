@@ -27,7 +27,7 @@ def codes_of(value: Value, depth: int = 0) -> Interval:
     given = node.inputs[: 1 if node.op in _MOVES else 2]
     if not given or not all(item and _alike(item, value) for item in given):
         return limits
-    lows, highs = zip(*(_given_codes(item, depth) for item in given if item), strict=True)
+    lows, highs = zip(*(given_codes(item, depth) for item in given if item), strict=True)
     pick = min if node.op == "MINIMUM" else max
     return Interval(pick(lows), pick(highs))
 
@@ -46,9 +46,13 @@ def activation_codes(node: Node) -> Interval:
     )
 
 
-def _given_codes(value: Value, depth: int) -> Interval:
+def given_codes(value: Value, depth: int = 0) -> Interval:
     stored = value.stored()
-    return codes_of(value, depth + 1) if stored is None else Interval(stored.min(), stored.max())
+    return (
+        codes_of(value, depth + 1)
+        if stored is None or not stored.size
+        else Interval(stored.min(), stored.max())
+    )
 
 
 def _alike(first: Value, second: Value) -> bool:

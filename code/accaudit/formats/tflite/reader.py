@@ -9,7 +9,8 @@ from accaudit.errors import ModelError
 from accaudit.formats.files import MOST_AXES, as_array, check_size, section, unreadable
 from accaudit.formats.tflite import schema
 from accaudit.formats.tflite.flatbuffer import Table
-from accaudit.graph import Graph, Node, Quantization, Site, Value
+from accaudit.formats.tflite.operators import INDICES
+from accaudit.graph import CODES, Graph, Node, Quantization, Site, Value, bits_of
 
 T = TypeVar("T")
 
@@ -47,6 +48,7 @@ def read(data: memoryview, path: Path) -> Graph:
                 Node(Site(number, index, made[0].name if made else "", op), op, made, options)
             )
             graph.nodes[-1].connect(inputs)
+            _trace_codes(graph.nodes[-1])
         given = [_pick(values, at, "tensor") for at in subgraph.integers("inputs")]
         for value in given:
             value.producer = value.load = None  # whatever else the file says, a caller sets it
@@ -74,7 +76,18 @@ def _options(op: str, operator: Table) -> dict[str, Any]:
     if table is None:
         return {}
     codes = {name: "B" if name in schema.BYTE_OPTIONS else "i" for name in fields}
-    return {name: table.integer(name, code) for name, code in codes.items() if table.has(name)}
+    return {
+        name: table.real(name) if name in schema.FLOAT_OPTIONS else table.integer(name, code)
+        for name, code in codes.items()
+        if table.has(name)
+    }
+
+
+def _trace_codes(node: Node) -> None:
+    """Operators come in the order in which they run, so one pass finds all that codes reach."""
+    if node.op not in INDICES and any(value and value.follows_codes for value in node.inputs):
+        for value in node.outputs[: 1 if node.op in ("TOPK_V2", "UNIQUE") else None]:
+            value.follows_codes |= value.type != "bool"
 
 
 def _value(number: int, table: Table, buffers: list[memoryview]) -> Value:
@@ -87,6 +100,9 @@ def _value(number: int, table: Table, buffers: list[memoryview]) -> Value:
         axis = None if scaling.integer("details_kind", "B") else scaling.integer("axis")
         parts = scaling.array("scale", "<f4"), scaling.array("zero_point", "<i8")
         value.quantization = Quantization(*parts, axis)
+    if value.type in CODES:
+        scaled = value.quantization and len(value.quantization.scale)
+        value.follows_codes = bool(scaled) or bits_of(value.type) <= 16
     # Buffer 0 is empty by convention, and a variable's buffer is only its first value.
     data = _pick(buffers, at, "buffer") if (at := table.integer("buffer", "I")) else b""
     if table.has("sparsity"):

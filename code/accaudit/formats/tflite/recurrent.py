@@ -9,14 +9,14 @@ import numpy as np
 from accaudit.errors import ModelError, NotUnderstood
 from accaudit.formats.tflite.operands import bias_details, dense, operand_of, output_of, shape_of
 from accaudit.graph import Layer, Node, Operand, Value
+from accaudit.graph.elementwise import multiplied
 
 _GATES = ("input", "forget", "cell", "output")
 # Positions among an LSTM's inputs. The first four are each followed by those of the other gates.
 _FROM_INPUT, _FROM_STATE, _BIAS, _LAYER_NORM = 1, 5, 12, 20
-_PROJECTION, _PROJECTION_BIAS, _STATE = 16, 17, 18
-_GATE = Operand(
-    Value(""), "int16", np.array([2.0**-12])
-)  # a gate's input, without layer normalization
+_PROJECTION, _PROJECTION_BIAS, _STATE, _CELL = 16, 17, 18, 19
+# A gate's input, without layer normalization, and its output.
+_GATE, _FRACTION = (Operand(Value(""), "int16", np.array([2.0**-bits])) for bits in (12, 15))
 
 
 def svdf(node: Node) -> Iterator[Layer]:
@@ -70,6 +70,10 @@ def lstm(node: Node) -> Iterator[Layer]:
         yield part(
             _intermediate(node, 4), _PROJECTION, bias, output=operand_of(state), part="projection"
         )
+    # The forget gate's multiplier is 2^-15, and the cell adds with saturation.
+    hidden = _intermediate(node, 4) if node.optional(_PROJECTION) else state
+    for name, result in (("cell update", node.input(_CELL)), ("output", hidden)):
+        yield multiplied(node, _FRACTION, _FRACTION, operand_of(result), name)
     if normalized:
         raise NotUnderstood("the sums of its layer normalization are not modelled")
 

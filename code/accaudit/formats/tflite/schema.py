@@ -1,4 +1,4 @@
-"""The tables and enumerations of TFLite's schema.fbs, and which operators hold a sum."""
+"""The tables and enumerations of TFLite's schema.fbs."""
 
 
 def _slots(names: str) -> dict[str, int]:
@@ -23,6 +23,11 @@ OPTIONS = {
     "CONV_2D": (1, _slots(f"{_WINDOW} activation dilation_w dilation_h bias_type")),
     "DEPTHWISE_CONV_2D": (2, _slots(f"{_WINDOW} multiplier activation dilation_w dilation_h")),
     "CONCATENATION": (10, _slots("axis")),
+    "SOFTMAX": (9, _slots("beta")),
+    "LEAKY_RELU": (75, _slots("alpha")),
+    "ADD": (11, _slots("activation pot_scale_int16")),
+    "SUB": (28, _slots("activation pot_scale_int16")),
+    "MUL": (21, _slots("activation")),
     "GATHER": (23, _slots("axis")),
     "UNIDIRECTIONAL_SEQUENCE_LSTM": (71, _slots("- - - time_major")),
     "AVERAGE_POOL_2D": (5, _slots(f"{_WINDOW} filter_w filter_h")),
@@ -39,7 +44,9 @@ BYTE_OPTIONS = {
     "adj_x",
     "adj_y",
     "time_major",
+    "pot_scale_int16",
 }
+FLOAT_OPTIONS = {"alpha", "beta"}
 NEWER = "BUILTIN_"  # starts the name of an operator that this schema lacks
 
 TYPES = """
@@ -80,16 +87,6 @@ OPERATORS = """
     STABLEHLO_CBRT STABLEHLO_CASE
 """.split()  # noqa: SIM905
 
-# These add up many values, so they are unchecked when those values are integers.
-OTHER_SUMS = frozenset(
-    """
-    ADD_N CONV_3D CONV_3D_TRANSPOSE CUMSUM EMBEDDING_LOOKUP_SPARSE L2_NORMALIZATION L2_POOL_2D
-    LOCAL_RESPONSE_NORMALIZATION LOG_SOFTMAX REDUCE_WINDOW SCATTER_ND SEGMENT_SUM
-    STABLEHLO_CONVOLUTION STABLEHLO_DOT_GENERAL STABLEHLO_REDUCE STABLEHLO_REDUCE_WINDOW
-    STABLEHLO_SCATTER UNSORTED_SEGMENT_SUM
-    """.split()  # noqa: SIM905
-)
-
 # These never work along the first axis, unless the result's shape shows it.
 BY_SAMPLE = frozenset(
     """
@@ -99,9 +96,4 @@ BY_SAMPLE = frozenset(
     RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR RSQRT SOFTMAX SPACE_TO_DEPTH SQRT SQUARE
     SQUARED_DIFFERENCE SQUEEZE SUB TANH TRANSPOSE_CONV
     """.split()  # noqa: SIM905
-)
-
-# The file does not say what these compute.
-OPAQUE = frozenset(
-    {"CUSTOM", "DELEGATE", "PLACEHOLDER_FOR_GREATER_OP_CODES", "STABLEHLO_CUSTOM_CALL"}
 )
