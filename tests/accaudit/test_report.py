@@ -26,7 +26,7 @@ from accbook.site import browser
 from modelkit.emulator import machine
 from modelkit.onnx import matmul_integer
 from modelkit.reports import HOSTILE, Elements
-from modelkit.tflite import Op, Tensor, build, dense, layer
+from modelkit.tflite import Op, Tensor, build, dense, layer, options
 
 DIGITS = DATA / "digits.onnx"
 WRAPS = layer("FULLY_CONNECTED", [[0], [127]], bias=[0, 2**31 - 2])
@@ -140,7 +140,7 @@ def test_the_chart_shows_the_limit_that_fails(audit):
 
 @posix
 @pytest.mark.parametrize(
-    ("model", "options"),
+    ("model", "chosen"),
     [
         (build([WRAPS, HARMLESS, RESCALES]), ["--target", "litert"]),
         (build([HARMLESS], [WRAPS]), ["--target", "cmsis-nn"]),
@@ -149,10 +149,10 @@ def test_the_chart_shows_the_limit_that_fails(audit):
     ],
     ids=["three kinds", "subgraph", "refused", "own register"],
 )
-def test_every_suggested_command_works(run, tmp_path, monkeypatch, model, options):
+def test_every_suggested_command_works(run, tmp_path, monkeypatch, model, chosen):
     monkeypatch.chdir(tmp_path)
     (tmp_path / (name := "-it's a $model")).write_bytes(model)
-    out = run("check", *options, "--html", "page.html", "--", name)[1]
+    out = run("check", *chosen, "--html", "page.html", "--", name)[1]
     on_page = [
         shlex.split(line) for line in commands_on((tmp_path / "page.html").read_text("utf-8"))
     ]
@@ -225,6 +225,12 @@ def test_a_page_on_an_unreadable_model_replaces_an_older_one(run, tmp_path):
     run("check", dense([[1]]), "--html", path := tmp_path / "page.html")
     assert run("check", b"not a model", "--html", path)[0] == 2
     assert 'class="badge error"' in path.read_text("utf-8")
+
+
+def test_a_softmax_is_sent_to_its_own_section(run):
+    sides = [Tensor("int8", (1, 512), 0.1)], [Tensor("int8", (1, 512), 1 / 256, -128)]
+    out = run("check", build(Op("SOFTMAX", *sides, options("Softmax", beta=1.0))))[1]
+    assert 'Chapter 10, "Add, multiply and softmax"' in out
 
 
 def test_runs_of_channels():

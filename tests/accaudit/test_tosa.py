@@ -145,3 +145,11 @@ def test_16_bit_codes_take_no_zero_point(audit, before, after):
     )
     op = layer("CONV_2D", [[[[1]]]], output_zero_point=after, **given)
     assert audit(build(op), "tosa").verdicts[0].verdict in ("cannot run", "incomplete")
+
+
+@pytest.mark.parametrize(("terms", "on_micro"), [(511, "safe"), (512, "unsafe")])
+def test_a_softmax_is_the_converters_and_so_is_unchecked(audit, terms, on_micro):
+    sides = Tensor("int8", (1, terms), 0.1), Tensor("int8", (1, terms), 1 / 256, -128)
+    model = build(Op("SOFTMAX", [sides[0]], [sides[1]], options("Softmax", beta=1.0)))
+    verdicts = audit(model, "tosa", "tflite-micro").verdicts
+    assert [item.verdict for item in verdicts] == ["incomplete", on_micro]

@@ -42,7 +42,9 @@ def test_every_link_and_anchor_resolves(site):
 @pytest.mark.parametrize("kind", words.KINDS)
 def test_a_reports_link_to_its_chapter_resolves(site, monkeypatch, kind):
     monkeypatch.setenv("ACCAUDIT_BOOK_URL", "https://example.org")
-    url = urlsplit(BeautifulSoup(markup.chapter(kind), "html.parser").a["href"])
+    url = urlsplit(
+        BeautifulSoup(markup.chapter(words.KINDS[kind].section), "html.parser").a["href"]
+    )
     assert soup(site / url.path[1:]).find(id=url.fragment)
 
 

@@ -54,6 +54,8 @@ def audit(model: Model, targets: list[Target], progress: Progress = iter) -> Rep
             _check_node(node.site, planned, doubted, report)
         elif model.format.adds_floats(node):
             report.in_float.append(node.site)
+    if not report.layers:  # they are then all that there is to prove
+        report.layers.extend(report.elementwise)
     return report
 
 
@@ -100,8 +102,11 @@ def _check_node(site: Site, planned: Plan, doubted: set[str], report: Report) ->
         ):
             reasons.append("its scales give no fixed, finite multiplier")
             doubted |= {name for kernel in kernels if kernel.rescale for name in kernels[kernel]}
-    if results:
-        report.layers.append(_merge_results(results))
+    # An operator without a sum takes no accumulator, so it is a layer only where it is at fault.
+    if sums := [row for row, layer in zip(results, planned.kernels, strict=True) if layer.is_sum]:
+        report.layers.append(_merge_results(sums))
+    elif results:
+        (report.layers if found else report.elementwise).append(_merge_results(results))
     for kind in get_args(Kind) if found else ():
         if alike := [item for item in found if item.kind == kind]:
             can_be_cut = not obstacle(planned.kernels, site.op)

@@ -108,6 +108,7 @@ class Report:
     layers: list[LayerResult] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     unchecked: list[Unchecked] = field(default_factory=list)
+    elementwise: list[LayerResult] = field(default_factory=list)  # proved, and without a sum
     in_float: list[Site] = field(default_factory=list)  # sums that the proof does not cover
     files: set[Path] = field(default_factory=set)  # all that the model was read from
     cannot_run: set[str] = field(default_factory=set)  # targets that lack a kernel for some layer
@@ -135,7 +136,8 @@ class Report:
             return TargetVerdict(name, "unsafe", any(name in item.output_targets for item in own))
         if name in self.cannot_run:
             return TargetVerdict(name, "cannot run")
-        proved = any(name in use.targets for layer in self.layers for use in layer.kernels)
+        uses = (use for layer in self.layers + self.elementwise for use in layer.kernels)
+        proved = any(name in use.targets for use in uses)
         doubted = any(name in names for names in self.unchecked_on.values())
         return TargetVerdict(name, "safe" if proved and not doubted else "incomplete")
 
@@ -174,6 +176,7 @@ class Report:
                 | {"reason": item.reason, "targets": self.unchecked_on[item.site]}
                 for item in self.unchecked
             ],
+            "elementwise": [layer.site._asdict() for layer in self.elementwise],
             "in_float": [site._asdict() for site in self.in_float],
         }
 

@@ -23,4 +23,6 @@ def obstacle(layers: Iterable[Layer], what: str) -> str | None:
 
 def needs_an_input(step: Step, layer: Layer) -> bool:
     """False for a fault of the file itself, which no input triggers."""
-    return step.kind != "bias-clipped" and not (isinstance(step, Rescale) and step.refuses(layer))
+    return step.kind not in ("bias-clipped", "unsupported") and not (
+        isinstance(step, Rescale) and step.refuses(layer)
+    )

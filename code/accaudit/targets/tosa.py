@@ -1,6 +1,9 @@
 """The TOSA specification."""
 
-from accaudit.graph import CODES, Layer, Operand
+from collections.abc import Iterator
+
+from accaudit.errors import NotUnderstood
+from accaudit.graph import CODES, Layer, Node, Operand
 from accaudit.steps import Kernel, Register, rescales
 from accaudit.steps.partial_sums import Products
 from accaudit.targets.target import Source, Target
@@ -25,9 +28,15 @@ def _is_offset(codes: Operand | None) -> bool:
 def kernel(layer: Layer) -> Kernel | None:
     if any(map(_is_offset, (layer.input, layer.weight, layer.output))):
         return None
-    if layer.input.bits == 16 and layer.form not in ("pool", "reduce", "softmax"):
+    if layer.input.bits == 16 and layer.is_sum and layer.form not in ("pool", "reduce", "softmax"):
         return Kernel(Register(48, strict=True), (Products(),), rescales.Tosa16())
     return Kernel(Register(32, strict=True), (Products(),), rescales.Tosa32())
+
+
+def _lowered(node: Node) -> Iterator[Layer]:
+    if not node.input(0).is_float:
+        raise NotUnderstood("TOSA has no such operator, so its steps depend on the converter")
+    return iter(())
 
 
 TARGET = Target(
@@ -38,9 +47,12 @@ TARGET = Target(
     "Sums are 32-bit, or 48-bit for 16-bit inputs, with the bias last. Every partial sum must "
     "fit, the rescale limits its input, and 16-bit codes take no zero point. Convolutions, average "
     "pools and the rescale were compared with the reference model in tosa-tools. It enforces "
-    "neither the 48 bits nor the rule on partial sums, so those two limits were only read.",
+    "neither the 48 bits nor the rule on partial sums, so those two limits were only read. "
+    "An elementwise operator is taken as one value and one rescale; softmax and normalization "
+    "depend on the converter, and are unchecked.",
     ("tflite", "onnx"),
     {"any": kernel},
     (SOURCE,),
+    rewrites=dict.fromkeys(("SOFTMAX", "LOG_SOFTMAX", "L2_NORMALIZATION"), _lowered),
     default=False,
 )

@@ -12,7 +12,6 @@ from accaudit.errors import ModelError
 from accaudit.formats.files import map_file
 from accaudit.graph import Site
 from accaudit.proof.report import Report, version
-from accaudit.steps import Kind
 from accaudit.views import wording, words
 from accaudit.views.wording import Standings, counted, position, printable
 
@@ -135,10 +134,10 @@ def _key(meanings: dict[str, str]) -> Markup:
     return tag("ul.note key", *items)
 
 
-def chapter(kind: Kind) -> Markup:
+def chapter(section: words.Section) -> Markup:
     """The book has no fixed address, so this is a link only where the user has given one."""
-    home, section = os.environ.get("ACCAUDIT_BOOK_URL", ""), words.KINDS[kind].section
-    place: str = wording.chapter(kind)
+    home = os.environ.get("ACCAUDIT_BOOK_URL", "")
+    place: str = wording.chapter(section)
     if home.startswith(("https://", "http://", "file://")):
         place = tag(
             "a", place, href=f"{home.rstrip('/')}/en/{section.notebook}.html#{section.anchor}"

@@ -35,7 +35,7 @@ def render_page(observation: Observation) -> str:
     faults.sort(key=lambda fault: not fault[1][-1])
     met = {fault.kind for row in layers for fault in row.faults}
     reading = [
-        markup.tag("p", f"{kind_title(kind)}. ", markup.chapter(kind))
+        markup.tag("p", f"{kind_title(kind)}. ", markup.chapter(words.KINDS[kind].section))
         for kind in words.KINDS
         if kind in met
     ]

@@ -61,6 +61,7 @@ def _article(report: Report | Unreadable) -> Markup:
         operators(words.UNCHECKED, words.GAP_COLUMNS, gaps),
         operators(words.IN_FLOAT, {}, [(site, []) for site in report.in_float]),
         operators(words.ALL_LAYERS, words.LAYER_COLUMNS, layers),
+        operators(words.ELEMENTWISE, {}, [(row.site, []) for row in report.elementwise]),
     )
 
 
@@ -86,7 +87,7 @@ def _kind(report: Report, alike: list[Finding]) -> Markup:
         tag("p", wording.extent(report, alike)),
         field(words.REMEDY, worst.remedy) if one_remedy else "",
         field(words.NEXT, *(_step(name, command) for name, command in steps.items())),
-        field(words.READ, markup.chapter(worst.kind)),
+        field(words.READ, markup.chapter(wording.section_on(worst))),
     )
     return tag(f"section.kind {_style(worst)}", head, *items)
 

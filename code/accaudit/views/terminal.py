@@ -124,7 +124,8 @@ def _findings(
     said.append(remedies)
     remedies = [words.AS_ABOVE] if repeated else remedies
     name, command = next(iter(commands.next_steps(report, worst).items()))
-    advice = words.BRIEF_NEXT.format(chapter=wording.chapter(worst.kind), step=words.STEPS[name])
+    chapter = wording.chapter(wording.section_on(worst))
+    advice = words.BRIEF_NEXT.format(chapter=chapter, step=words.STEPS[name])
     return [
         *wrap(wording.kind_title(worst.kind)),
         *wrap(f"{wording.extent(report, alike)} {effect if visible else words.CHANGES_NOWHERE}", 2),

@@ -89,8 +89,12 @@ def explanation(finding: Finding) -> str:
     return labelled(", ".join(finding.parts), finding.detail) if finding.parts else finding.detail
 
 
-def chapter(kind: Kind) -> str:
-    section = words.KINDS[kind].section
+def section_on(finding: Finding) -> words.Section:
+    apart = finding.site.op in ("ADD", "SUB", "MUL", "SOFTMAX")
+    return words.OTHER_OPERATORS if apart else words.KINDS[finding.kind].section
+
+
+def chapter(section: words.Section) -> str:
     return words.CHAPTER.format(number=int(section.notebook[:2]), title=section.title)
 
 

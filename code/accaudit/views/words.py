@@ -23,6 +23,7 @@ class KindWords(NamedTuple):
     section: Section
 
 
+OTHER_OPERATORS = Section("10-before-and-after", "other-operators", "Add, multiply and softmax")
 KINDS: dict[Kind, KindWords] = {
     "accumulator": KindWords(
         "a final sum can leave its register",
@@ -48,6 +49,11 @@ KINDS: dict[Kind, KindWords] = {
         "rescaling the sum can overflow",
         "A rescale that fails",
         Section("10-before-and-after", "requantization", "The shift before the multiply"),
+    ),
+    "unsupported": KindWords(
+        "a kernel refuses or ignores this quantization",
+        "Quantization that a kernel does not support",
+        OTHER_OPERATORS,
     ),
 }
 CHAPTER = 'Chapter {number}, "{title}"'
@@ -153,6 +159,7 @@ CHANNELS, HARMLESS_CHANNELS, HARMLESS_TARGETS = (
     "Harmless on",
 )
 IN_FLOAT = "Floating-point sums, which are not covered"
+ELEMENTWISE = "Operators without a sum, which have no finding"
 ALL_LAYERS = "All layers"
 SITE_COLUMNS = {"Index": "the operator's place in the file", "Operator": "", "Name": ""}
 REASON_COLUMN = {"Reason": ""}
