@@ -5,13 +5,14 @@ import pytest
 from skimage import data, transform
 
 import accaudit
+from accaudit.evidence.runtimes import run_litert
 from modelkit.emulator import on_avx2
 from modelkit.reports import confirmation_of
 
 SHUFFLENET = "onnxzoo_shufflenet-v2-12-int8.onnx"
 SAFE = """
     armzoo_ds_cnn_quantized.tflite armzoo_har_int8.tflite coral_mobilenet_v1_0.25_128_quant.tflite
-    esphome_v2_okay_nabu.tflite litert_static_w8_a16_quantized_k_einsum.tflite
+    esphome_v2_okay_nabu.tflite
     mlperf_ad01_int8.tflite mlperf_kws_ref_model.tflite mlperf_kws_ref_model_float32.tflite
     mlperf_pretrainedResnet_quant.tflite mlperf_vww_96_int8.tflite tflm_conv10.tflite
     tflm_hello_world_int8.tflite tflm_micro_speech_quantized.tflite tflm_person_detect.tflite
@@ -21,6 +22,7 @@ VERDICTS = dict.fromkeys(SAFE.split(), "safe") | {
     "tflm_hello_world_float.tflite": "incomplete",  # no integer sum
     "tflm_person_detect_vela.tflite": "incomplete",  # one custom operator
     "ort_dynamic_quantize_matmul_int8.onnx": "incomplete",  # K is symbolic
+    "litert_static_w8_a16_quantized_k_einsum.tflite": "unsafe",  # per-channel BATCH_MATMUL
     "tflm_keyword_scrambled.tflite": "unsafe",  # scrambled int16 weights
     "ort_conv_qdq_s8s8_perchannel.onnx": "unsafe",  # pairs
 }
@@ -29,6 +31,13 @@ VERDICTS = dict.fromkeys(SAFE.split(), "safe") | {
 @pytest.mark.parametrize("name", VERDICTS)
 def test_verdict(public, name):
     assert accaudit.check(public / name).verdict == VERDICTS[name]
+
+
+def test_a_per_channel_batch_matmul_returns_zeros(public):
+    path = public / "litert_static_w8_a16_quantized_k_einsum.tflite"
+    codes = np.random.default_rng(0).integers(-32768, 32768, (8, 100, 128))
+    assert not run_litert(path.read_bytes(), codes).any()
+    assert [finding.kind for finding in accaudit.check(path).findings] == ["unsupported"]
 
 
 def test_biases_near_2_to_the_30_use_the_last_bit_and_are_safe(public):

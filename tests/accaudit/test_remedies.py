@@ -12,9 +12,10 @@ import accaudit
 from accaudit.evidence.runtimes import run_litert, run_onnxruntime
 from accaudit.steps import remedies
 from modelkit.emulator import on_avx2
+from modelkit.judge import is_right
 from modelkit.onnx import model, node, qdq
 from modelkit.quantizer import filled_accumulator, network, normal, quantized
-from modelkit.tflite import Op, Tensor, build, dense, options, stored
+from modelkit.tflite import Op, Tensor, build, dense, layer, options, stored
 
 SIXTEEN = {"input_type": "int16", "zero_point": 0}
 
@@ -152,3 +153,80 @@ def test_seven_bit_weights_and_unsigned_operands_on_avx2(tmp_path, save):
     assert [result.report.verdict == "safe" for result in results] == [not n for n in moved]
     # What this processor does is what was computed for it.
     assert moved[0] == sum(f.moves.count for layer in results[0].layers for f in layer.faults)
+
+
+def test_an_operand_kept_off_its_lowest_code(audit):
+    def product(lowest):
+        left, right = Tensor("int8", (1, 4, 16), 1.0), Tensor("int8", (1, 16, 8), 1.0)
+        clip = Op(
+            "MAXIMUM", [left, stored([lowest], "int8", 1.0)], [Tensor("int8", left.shape, 1.0)]
+        )
+        output = Tensor("int8", (1, 4, 8), 2.0**12)
+        built = build(
+            [clip, Op("BATCH_MATMUL", [*clip.outputs, right], [output], options("BatchMatMul"))]
+        )
+        return built, [np.full(64, -128), np.full(128, -128)], 64
+
+    remedy(audit(product(-128)[0]), remedies.AvoidLowestCode)
+    assert audit(product(-127)[0]).verdict == "safe"
+    assert [is_right("xnnpack-arm", *product(code)) for code in (-128, -127)] == [False, True]
+
+
+def test_a_softmax_in_floating_point(audit):
+    def classifier(in_float):
+        first = layer("FULLY_CONNECTED", np.ones((512, 1)))
+        output, beta = Tensor("int8", (1, 512), 1 / 256, -128), options("Softmax", beta=1.0)
+        before, after = (Tensor("float32", (1, 512)) for _ in range(2))
+        rest = [Op("SOFTMAX", first.outputs, [output], beta)]
+        if in_float:
+            rest = [
+                Op("DEQUANTIZE", first.outputs, [before]),
+                Op("SOFTMAX", [before], [after], beta),
+                Op("QUANTIZE", [after], [output]),
+            ]
+        return build([first, *rest]), [[0]], -128
+
+    remedy(audit(classifier(False)[0]), remedies.LeaveInFloat)
+    assert audit(classifier(True)[0]).verdict == "safe"
+    assert [is_right("tflite-micro", *classifier(each)) for each in (False, True)] == [False, True]
+
+
+def test_a_zero_point_of_zero(audit):
+    faulty = dense([[70], [10]], weight_scale=[1.0, 1.0], weight_zero_point=60, multiplier=1)
+    remedy(audit(faulty), remedies.ZeroPointOfZero)
+    mended = dense([[10], [-50]], weight_scale=[1.0, 1.0], multiplier=1)
+    assert audit(mended).verdict == "safe"
+    assert [is_right("litert", m, [[-127]], [10, -50]) for m in (faulty, mended)] == [False, True]
+
+
+def test_one_weight_scale(audit):
+    def with_scales(weights, scale):
+        types = {"input_type": "uint8", "weight_type": "uint8", "zero_point": 1, "multiplier": 1}
+        return dense(weights, weight_scale=scale, **types)
+
+    faulty, mended = with_scales([[50], [50]], [1.0, 2.0]), with_scales([[25], [50]], 2.0)
+    remedy(audit(faulty), remedies.OneWeightScale)
+    assert audit(mended).verdict == "safe"
+    assert [is_right("litert", m, [[2]], [50, 100]) for m in (faulty, mended)] == [False, True]
+
+
+def test_a_quantize_operator_that_does_the_rescale(audit):
+    source, moved, output = (Tensor("int8", (1,), scale) for scale in (1.0, 1.0, 2.0))
+    flat = options("Reshape", newShape=[1])
+    faulty = build(Op("RESHAPE", [source], [output], flat))
+    mended = build([Op("RESHAPE", [source], [moved], flat), Op("QUANTIZE", [moved], [output])])
+    remedy(audit(faulty), remedies.MatchQuantization)
+    assert audit(mended).verdict == "safe"
+    assert [is_right("litert", m, [[100]], 50) for m in (faulty, mended)] == [False, True]
+
+
+def test_the_output_scale_that_a_kernel_fixes(audit):
+    def tanh(steps, zero_point):
+        output = Tensor("int8", (1,), 1 / steps, zero_point)
+        built = build(Op("TANH", [Tensor("int8", (1,), 0.01)], [output]))
+        return built, [[100]], np.tanh(1) * steps + zero_point
+
+    repair = remedy(audit(tanh(64, 9)[0]), remedies.FixOutput)
+    mended = tanh(repair.amount, repair.zero_point)
+    assert audit(mended[0]).verdict == "safe"
+    assert [is_right("tflite-micro", *case) for case in (tanh(64, 9), mended)] == [False, True]

@@ -18,10 +18,23 @@ from accaudit.graph import (
     Window,
     unrounded_outputs,
 )
-from accaudit.steps import Kernel, Register, Simulator, Step, pair_orders, pairs, rescales
+from accaudit.steps import (
+    Kernel,
+    Register,
+    Simulator,
+    Step,
+    elementwise,
+    pair_orders,
+    pairs,
+    rescales,
+    softmax,
+    support,
+)
 from accaudit.steps import partial_sums as partial
 from accaudit.steps.accumulator import Accumulator, ClippedBias
+from accaudit.steps.filler import Filler
 from accaudit.steps.first_block import FirstBlock
+from accaudit.steps.negation import NegatedWeights
 
 SITE = Site(0, 0, "", "")
 
@@ -75,15 +88,28 @@ RECIPES = [
     (partial.Correction(), "uint8", 5, 16, (0, 127)),
     (partial.Rounding(), "uint8", 200, 8, (0, 0)),
     (partial.Head(), "int16", 600, 40, (-128, -128)),
+    (partial.HeadFromBias(), "int16", 600, 40, (126, 127)),
+    (partial.Sixteenfold(), "int8", 5, 16, (-8, 7)),
+    (NegatedWeights(), "int8", 5, 32, (-128, -120)),
+    (Filler(pairs.WrappingPairs(pair_orders.eight_apart)), "int8", 12, 32, (-128, -127)),
     (partial.SaturatingRawProducts(), "uint8", 70_000, 32, (125, 127)),
     (FirstBlock(), "uint8", 66_400, 32, (127, 127)),
     (pairs.SaturatingPairs(pair_orders.channel_fastest), "uint8", 7, 32, ANY),
-    (pairs.WrappingPairs(pair_orders.eight_apart), "int8", 20, 32, (-128, -127)),
+    *(
+        (step(pair_orders.eight_apart), "int8", 20, 32, (-128, -127))
+        for step in (pairs.WrappingPairs, pairs.WrappingPairsOfInputs, pairs.WrappingPairsInPhase)
+    ),
     *(
         (step(), "int8", 5, 32, ANY)
         for step in (
             rescales.InDouble,
+            rescales.InDoubleOnArm,
+            rescales.InOneRounding,
             rescales.ShiftFirst,
+            rescales.ShiftOneMore,
+            elementwise.Narrowed,
+            elementwise.SaturatedThenOffset,
+            elementwise.CastFromFloat,
             rescales.Tosa32,
             rescales.InFloatCappedAbove,
         )
@@ -102,8 +128,16 @@ def concrete(step):
 
 
 def test_no_step_is_left_out():
-    # No input triggers the last two: they are faults of the file.
-    assert concrete(Step) == {type(step) for step, *_ in RECIPES} | {ClippedBias, rescales.InFloat}
+    # These have nothing to simulate, so their tests run the real kernels on both sides of a limit.
+    of_the_file = {
+        ClippedBias,
+        rescales.InFloat,
+        support.Unsupported,
+        support.MultiplierRange,
+        support.VanishingMultiplier,
+    }
+    inside_softmax = {softmax.ShiftBySum, softmax.TableSum}
+    assert concrete(Step) == {type(step) for step, *_ in RECIPES} | of_the_file | inside_softmax
 
 
 @pytest.mark.parametrize("recipe", RECIPES, ids=lambda recipe: type(recipe[0]).__name__)
@@ -116,6 +150,8 @@ def test_simulated_values_stay_within_the_bound(recipe):
         kernel = kernel._replace(before=(step,))
     for seed in range(20 if details[1] > 1000 else 150):
         layer = random_layer(random := np.random.default_rng(seed), *details)
+        if isinstance(step, elementwise.Narrowed):
+            layer = replace(layer, form="elementwise")
         bounds, sums = (
             Bounds(layer),
             Simulator(layer).sums(np.array(random_inputs(random, layer)).T[None]),
@@ -180,8 +216,11 @@ def test_a_plain_sums_raw_codes_overflow_where_its_centred_ones_do_not():
         (rescales.Wide(), 2**26 + 3, 192),
         (rescales.Tosa16(), 2**26 + 3, 192),
         (rescales.InDouble(), 2**26 + 3, -32_768),
+        (elementwise.CastFromFloat(), 2**26 + 3, -32_768),
+        (elementwise.Narrowed(), 2**10 + 3, 192),  # a whole turn of 16 bits
     ],
 )
 def test_the_code_that_a_rescale_gives_when_it_overflows(step, total, output):
     layer = dense([0], operand("int8"), total, 64, ("int16", 0))
+    layer = replace(layer, form="elementwise") if isinstance(step, elementwise.Narrowed) else layer
     assert run(Kernel(Register(32), (), step), layer, [0]).outputs().item() == output

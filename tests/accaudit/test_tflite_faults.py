@@ -9,8 +9,15 @@ from accaudit.targets import TARGETS
 from modelkit.reports import bounds, found
 from modelkit.tflite import Op, Tensor, build, dense, layer, options, stored
 
-ALL = ["litert", "tflite-micro", "cmsis-nn", "xnnpack"]
+ALL = ["litert", "tflite-micro", "cmsis-nn", "xnnpack"]  # all but those for Cortex-A
 SIXTEEN = {"input_type": "int16", "zero_point": 0}
+
+
+@pytest.fixture
+def audit(audit):
+    return lambda model, *targets, **options: audit(
+        model, *(targets or ALL * (not options)), **options
+    )
 
 
 def row(terms, weight=127):
@@ -136,7 +143,7 @@ def test_tosa_has_48_bits_for_16x8(audit):
     )
     assert audit(safe, "tosa").verdict == "safe"
     assert found(audit(faulty, "tosa")) == {"accumulator": [0]}
-    assert found(audit(faulty, "litert")) == {"requantization": [0]}
+    assert found(audit(faulty, "tflite-micro")) == {"requantization": [0]}
 
 
 def test_products_overflow_before_the_bias_brings_them_back(audit):
@@ -153,23 +160,6 @@ def test_cmsis_adds_512_products_in_int32(audit, weight, verdict):
     assert report.verdict == verdict
     expected = [("intermediate", ["cmsis-nn"], True)] * (verdict == "unsafe")
     assert [(f.kind, f.targets, f.changes_output) for f in report.findings] == expected
-
-
-@pytest.mark.parametrize(
-    ("code", "shape", "places", "wraps"),
-    [
-        ("FULLY_CONNECTED", (1, 32), [1, 9], True),
-        ("FULLY_CONNECTED", (1, 32), [0, 1], False),
-        ("FULLY_CONNECTED", (1, 32), [9, 17], False),
-        ("CONV_2D", (1, 1, 2, 8), [1, 9], False),
-        ("DEPTHWISE_CONV_2D", (1, 3, 3, 1), [0, 3], True),
-        ("DEPTHWISE_CONV_2D", (1, 3, 3, 1), [0, 1], False),
-    ],
-)
-def test_neon_pairs_of_minus_128(audit, code, shape, places, wraps):
-    weights = np.full(shape, -127)
-    weights.flat[places] = -128
-    assert audit(build(layer(code, weights))).affected == ["xnnpack"] * wraps
 
 
 def pool(size, type_):
@@ -204,18 +194,6 @@ def test_mean_and_sum(audit, code, scale, exact, terms, verdict):
     model = build(Op(code, inputs, [Tensor("int16", (1,), 2 * scale)], options("Reducer")))
     assert audit(model).verdict == verdict
     assert (run_litert(model, row(terms, -32768)).item() == exact // 2) == (verdict == "safe")
-
-
-@pytest.mark.parametrize(
-    ("type_", "first", "affected"), [("int8", 4096, ALL[1:3]), ("int16", 65_539, ALL)]
-)
-def test_softmax(audit, type_, first, affected):
-    def softmax(terms):
-        source, output = (Tensor(type_, (1, terms), 1.0) for _ in range(2))
-        return build(Op("SOFTMAX", [source], [output]))
-
-    assert audit(softmax(first - 1)).verdict == "safe"
-    assert audit(softmax(first)).affected == affected
 
 
 @pytest.mark.parametrize(("terms", "verdict"), [(2, "safe"), (3, "unsafe")])

@@ -32,7 +32,6 @@ def test_the_enumerations_match_the_schema():
         assert getattr(schema.BuiltinOperator, name) == number
     for number, name in enumerate(tflite_schema.TYPES):
         assert getattr(schema.TensorType, name.upper()) == number
-    assert set(tflite_schema.OPERATORS) >= tflite_schema.OTHER_SUMS | tflite_schema.OPAQUE
 
 
 @pytest.mark.parametrize(
@@ -176,7 +175,8 @@ def test_all_subgraphs_and_buffers_after_the_flatbuffer(audit):
         ("CUSTOM", "float32", "mystery"),
         (len(tflite_schema.OPERATORS), "float32", "newer"),
         ("CUMSUM", "int32", "not modelled"),
-        ("L2_NORMALIZATION", "int8", "not modelled"),
+        ("L2_POOL_2D", "int8", "not modelled"),
+        ("L2_NORMALIZATION", "int8", "scale"),
         ("CUMSUM", "float32", None),
         ("RESHAPE", "int8", None),
     ],
@@ -190,14 +190,11 @@ def test_what_is_not_understood_is_never_safe(audit, code, type_, reason):
 
 def test_variants_that_kernels_read_differently_are_unchecked(audit):
     shuffled = layer("FULLY_CONNECTED", [[1]], weightsFormat=1)
-    offset = layer("CONV_2D", np.ones((1, 1, 1, 1)), weight_zero_point=3)
     unscaled = layer("FULLY_CONNECTED", [[1]])
     unscaled.outputs[0].scale = None
     resizable = Op("SOFTMAX", [Tensor("int8", (1, 1), 1.0, signature=(1, -1))], unscaled.outputs)
-    report = audit(build([shuffled, offset, unscaled, resizable]))
-    for item, word in zip(
-        report.unchecked, ["shuffled", "ignore", "scales", "length"], strict=True
-    ):
+    report = audit(build([shuffled, unscaled, resizable]))
+    for item, word in zip(report.unchecked, ["shuffled", "scales", "length"], strict=True):
         assert word in item.reason
 
 

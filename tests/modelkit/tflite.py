@@ -35,9 +35,10 @@ class Op:
 
 def stored(values: ArrayLike, type_: str, scale: ArrayLike | None = None, **more: Any) -> Tensor:
     array = np.asarray(values)
-    if type_ == "int4":
-        nibbles = np.append(array.reshape(-1), [0] * (array.size % 2)).astype(np.uint8) & 15
-        data = (nibbles[::2] | nibbles[1::2] << 4).tobytes()
+    if type_ in ("int2", "int4"):
+        codes = array.reshape(-1, 1).astype(np.uint8)
+        bits = np.unpackbits(codes, axis=1, count=int(type_[3]), bitorder="little")
+        data = np.packbits(bits, bitorder="little").tobytes()
     else:
         data = array.astype(type_).tobytes()
     return Tensor(type_, array.shape, scale, data=data, **more)

@@ -37,7 +37,8 @@ class CastFromFloat(InDouble):
 
     def fails(self, value: int, scaling: Scaling) -> bool:
         # In float32, a result just under the limit can round up to it.
-        return value * scaling.multiplier * (1 + 2.0**-20) + scaling.zero_point > INT32.hi
+        result = value * scaling.mantissa * 2.0 ** (scaling.shift - 31)
+        return result * (1 + 2.0**-20) + scaling.zero_point > INT32.hi
 
     def scaled(self, value: int, scaling: Scaling) -> int:
         return INT32.lo - scaling.zero_point

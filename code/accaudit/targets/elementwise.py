@@ -64,8 +64,8 @@ def node_of(layer: Layer) -> Node:
 
 def scale_at(value: Value) -> float:
     """The scale that a kernel reads, which is 0 unless there is exactly one."""
-    scales = value.quantization.scale if value.quantization else ()
-    return float(scales[0]) if len(scales) == 1 else 0.0
+    scaling = value.quantization
+    return float(scaling.scale[0]) if scaling and len(scaling.scale) == 1 else 0.0
 
 
 def _fills_a_vector(node: Node) -> bool:

@@ -9,7 +9,7 @@ from accaudit.steps import Kernel, Register, Step, pair_orders, remedies, rescal
 from accaudit.steps.elementwise import CastFromFloat
 from accaudit.steps.negation import NegatedWeights
 from accaudit.steps.pairs import WrappingPairs
-from accaudit.steps.partial_sums import Correction, RawProducts, Sixteenfold
+from accaudit.steps.partial_sums import Correction, Products, RawProducts, Sixteenfold
 from accaudit.steps.softmax import TableSum
 from accaudit.steps.support import MultiplierRange, Unsupported
 from accaudit.targets import elementwise, support, tflite_micro
@@ -45,6 +45,8 @@ def _builtin(layer: Layer, cpu: str) -> Kernel:
     if layer.form == "dense" and layer.declared_bits is None:
         # With no bias to set the width, a 16x8 layer takes the optimized 32-bit kernel.
         return tflite_micro.narrow(layer)
+    if layer.form == "dense" and layer.input.bits == 16 and layer.declared_bits == 64:
+        return Kernel(Register(64), (Products(),), rescales.InDouble())
     return tflite_micro.portable(layer)
 
 
@@ -62,12 +64,17 @@ def _hybrid_products(layer: Layer, cpu: str) -> tuple[Step, ...]:
     if layer.weight.bits < 8 or layer.form not in ("conv", "dense", "recurrent"):
         return ()
     if cpu in _X86:
-        # Convolutions give rows in fours to ruy, and the shortest vector has four terms.
-        by_ruy = layer.form == "conv" and layer.channels % 4 == 0
+        # Convolutions go to ruy if their rows come in fours, and a vector has four terms or more.
+        by_ruy = layer.form == "conv" and (layer.channels % 4 == 0 or _scales_differ(layer))
         return () if by_ruy or layer.terms < 4 else (NegatedWeights(),)
     if layer.form == "conv":
         return (WrappingPairs(pair_orders.eight_apart_across_taps),)
     return _pairs_in_rows(layer, cpu)
+
+
+def _scales_differ(layer: Layer) -> bool:
+    scale = layer.weight.scale
+    return scale is not None and bool((scale != scale[0]).any())
 
 
 def _pairs_in_rows(layer: Layer, cpu: str) -> tuple[Step, ...]:
@@ -81,8 +88,11 @@ def xnnpack(layer: Layer, cpu: str) -> Kernel | None:
         return Kernel(Register(32)) if taken else litert(layer, cpu)
     if is_plain(layer):
         return None
+    odd = layer.weight.bits == 2 or (layer.weight.bits == 4 and layer.weight.zero_points != (0, 0))
+    if odd and layer.input.bits == 8 and not tflite_micro.is_hybrid(layer):
+        return None  # it adds these as bytes, if it takes them
     # Its kernels for AVX2 alone shift narrow weights down; the others use them as they are packed.
-    packed = layer.weight.bits < 8 and layer.form == "dense"
+    packed = layer.weight.bits == 4 and layer.form == "dense"
     before: tuple[Step, ...] = (Sixteenfold(),) * (packed and cpu != "avx2")
     if tflite_micro.is_hybrid(layer) and layer.weight.value.type != "uint8":
         if cpu == WITHOUT_DOT_PRODUCTS[1] and layer.weight.bits == 8:

@@ -96,6 +96,10 @@ def _weights(layer: Layer) -> Iterator[Unsupported]:
     if per_channel and not hybrid and (layer.form == "matmul" or weight.type == "uint8"):
         detail = "its weights have a scale for each channel, and the kernel reads one at most"
         yield Unsupported(detail, remedies.OneWeightScale())
+    if layer.form == "transposed" and weight.bits < 8:
+        yield _in_float(f"no kernel takes {weight.type} weights for it")
+    if layer.form == "depthwise" and hybrid and layer.channels > 1 and not per_channel:
+        yield _in_float("with a float input, the kernel needs a weight scale for each channel")
     reads_one = layer.form == "dense" or (layer.form == "matmul" and layer.input.bits == 8)
     offset = weight.type != "uint8" and weight.zero_points != (0, 0)
     if offset and (per_channel or hybrid or not reads_one):

@@ -22,6 +22,8 @@ SOURCE = Source(
     ),
 )
 
+_FLOAT_ONLY = ("EXP", "GELU", "LOG", "RELU_0_TO_1", "RELU_N1_TO_1", "SQRT")
+
 
 def is_hybrid(layer: Layer) -> bool:
     return layer.input.zero_point is None
@@ -51,6 +53,12 @@ def portable(layer: Layer) -> Kernel:
 
 
 def runs(layer: Layer) -> bool:
+    """Whether it has a kernel for the layer's types."""
+    source, weight = layer.input, layer.weight
+    if layer.site.op in _FLOAT_ONLY or (layer.form == "matmul" and source.bits != weight.bits):
+        return False
+    if weight.bits < 8 and layer.form == "dense" and source.bits == 8 and weight.scale is not None:
+        return len(weight.scale) == 1 and not is_hybrid(layer)
     if layer.site.op == "QUANTIZE" and layer.output and layer.output.type == "int8":
         return True
     return not is_hybrid(layer) and "uint8" not in (layer.input.type, layer.input.value.type)

@@ -39,14 +39,14 @@ def layers(node: Node) -> Iterator[Layer]:
         raise NotUnderstood(f"the file does not say what '{node.options['custom'] or op}' computes")
     if op.startswith(NEWER):
         raise NotUnderstood("it is newer than the schema that this version reads")
-    if op in _READERS:
+    if op in READERS:
         # A product is an integer one if its weights are, even when its input is float.
         if not node.input(0 if op in _PLAIN_SUMS else 1).is_float:
-            yield _READERS[op](node)
+            yield READERS[op](node)
             if op == "AVERAGE_POOL_2D":  # it averages the codes as they are
                 yield from elementwise.copies(node)
-    elif op in _RECURRENT:
-        yield from _RECURRENT[op](node)
+    elif op in RECURRENT:
+        yield from RECURRENT[op](node)
     elif op in OTHER_SUMS:
         # The other inputs of most of these are indices or shapes.
         summed = [node.output, node.optional(1) if "CONV" in op or "DOT" in op else None]
@@ -84,9 +84,7 @@ def _without_a_sum(node: Node, codes: list[Value]) -> Iterator[Layer]:
 
 
 def adds_floats(node: Node) -> bool:
-    return node.output.is_float and any(
-        node.op in ops for ops in (_READERS, _RECURRENT, OTHER_SUMS)
-    )
+    return node.output.is_float and any(node.op in ops for ops in (READERS, RECURRENT, OTHER_SUMS))
 
 
 def keeps_samples_apart(node: Node, value: Value) -> bool:
@@ -224,12 +222,12 @@ _PLAIN_SUMS = {
     "LOG_SOFTMAX": _softmax,
     "L2_NORMALIZATION": _norm,
 }
-_READERS: dict[str, Callable[[Node], Layer]] = _PLAIN_SUMS | {
+READERS: dict[str, Callable[[Node], Layer]] = _PLAIN_SUMS | {
     **dict.fromkeys(_CONVOLUTIONS, _convolution),
     "FULLY_CONNECTED": _dense,
     "BATCH_MATMUL": _batch_matmul,
 }
-_RECURRENT: dict[str, Callable[[Node], Iterator[Layer]]] = {
+RECURRENT: dict[str, Callable[[Node], Iterator[Layer]]] = {
     "SVDF": recurrent.svdf,
     **dict.fromkeys(("LSTM", "UNIDIRECTIONAL_SEQUENCE_LSTM"), recurrent.lstm),
     **dict.fromkeys(("RNN", "UNIDIRECTIONAL_SEQUENCE_RNN"), recurrent.hybrid),
