@@ -230,3 +230,16 @@ def test_the_output_scale_that_a_kernel_fixes(audit):
     mended = tanh(repair.amount, repair.zero_point)
     assert audit(mended[0]).verdict == "safe"
     assert [is_right("tflite-micro", *case) for case in (tanh(64, 9), mended)] == [False, True]
+
+
+@pytest.mark.parametrize("target", ["litert", "xnnpack", "tflite-micro"])
+def test_a_bias_in_the_unit_of_its_sum(audit, target):
+    def with_bias(code, scale):
+        op = layer("CONV_2D", np.zeros((1, 1, 1, 1)), bias=[code], multiplier=0.01)
+        op.inputs[2].scale = scale
+        return build(op)
+
+    faulty, mended = with_bias(5000, 2.0), with_bias(10_000, 1.0)
+    remedy(audit(faulty, target), remedies.MatchBias)
+    assert audit(mended).verdict == "safe"
+    assert [is_right(target, m, [[0]], 100) for m in (faulty, mended)] == [False, True]

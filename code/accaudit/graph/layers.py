@@ -43,6 +43,7 @@ class Layer:
     # Raw codes as (channels, *taps, input channels), or None if known only by their type.
     weights: Array | None = None
     bias: Array | None = None
+    stray_bias: bool = False  # whether the file gives the bias a unit other than the sum's
     addend: Intervals | None = None  # a further term, known only by its range
     output: Operand | None = None  # None if the sum leaves as an integer or a float
     window: Window | None = None

@@ -89,6 +89,10 @@ class OneWeightScale(Remedy):
     words = "Quantize the weights with one scale for the whole tensor."
 
 
+class MatchBias(Remedy):
+    words = "Quantize the bias with the input scale times the weight scale, and a zero point of 0."
+
+
 class MatchQuantization(Remedy):
     words = (
         "Give the inputs and the output one scale and zero point, and rescale in a QUANTIZE "

@@ -96,6 +96,9 @@ def _weights(layer: Layer) -> Iterator[Unsupported]:
     if per_channel and not hybrid and (layer.form == "matmul" or weight.type == "uint8"):
         detail = "its weights have a scale for each channel, and the kernel reads one at most"
         yield Unsupported(detail, remedies.OneWeightScale())
+    if layer.stray_bias:
+        detail = "its bias has a quantization of its own, which kernels refuse or ignore"
+        yield Unsupported(detail, remedies.MatchBias())
     if layer.form == "transposed" and weight.bits < 8:
         yield _in_float(f"no kernel takes {weight.type} weights for it")
     if layer.form == "depthwise" and hybrid and layer.channels > 1 and not per_channel:

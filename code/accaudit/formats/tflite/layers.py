@@ -148,15 +148,16 @@ def _convolution(node: Node) -> Layer:
     if sizes is not None and sizes.shape == (4,) and sizes.dtype.kind == "i":
         window = replace(window, output_shape=tuple(sizes[1:3].tolist()))
     details |= {"weights": weights, "window": window, "output": operands.output_of(node)}
-    return product(node.site, form, terms, *factors, axis, **details)
+    layer = product(node.site, form, terms, *factors, axis, **details)
+    return operands.with_bias_unit(layer, node.optional(at_bias))
 
 
 def _dense(node: Node) -> Layer:
     if node.option("weights_format", 0) or "quant_spec" in node.options:
         raise NotUnderstood("its weights are shuffled or follow a quantization spec of their own")
-    return operands.dense(
-        node, "dense", node.input(0), 1, node.optional(2), output=operands.output_of(node)
-    )
+    bias, output = node.optional(2), operands.output_of(node)
+    layer = operands.dense(node, "dense", node.input(0), 1, bias, output=output)
+    return operands.with_bias_unit(layer, bias)
 
 
 def _batch_matmul(node: Node) -> Layer:

@@ -69,6 +69,21 @@ def bias_details(node: Node, source: Value, bias: Value | None) -> dict[str, Any
     }
 
 
+def with_bias_unit(layer: Layer, bias: Value | None) -> Layer:
+    """Note a bias whose own quantization is far enough from the sum's to matter."""
+    scaling, multiplier = bias and bias.quantization, layer.multiplier
+    if not scaling or layer.bias is None or multiplier is None or not scaling.scale.any():
+        return layer
+    if {len(scaling.scale), len(scaling.zero_point)} - {1, layer.channels}:
+        raise NotUnderstood("its bias does not have one scale, or one for each channel")
+    assert layer.output is not None and layer.output.scale is not None
+    own = scaling.scale.astype(np.float64) / layer.output.scale
+    gap = np.abs(own - multiplier) * ~np.isclose(own, multiplier, rtol=0.01, atol=0)
+    # In output steps. A dense layer is refused from a gap of 0.02, whatever its bias.
+    error = gap * np.abs(layer.bias.astype(np.float64)) + np.abs(own * scaling.zero_point)
+    return replace(layer, stray_bias=True) if ((error >= 0.5) | (gap > 0.02)).any() else layer
+
+
 def dense(
     node: Node, form: Form, source: Value, at: int, bias: Value | None, **details: Any
 ) -> Layer:
