@@ -227,10 +227,11 @@ def test_a_page_on_an_unreadable_model_replaces_an_older_one(run, tmp_path):
     assert 'class="badge error"' in path.read_text("utf-8")
 
 
-def test_a_softmax_is_sent_to_its_own_section(run):
+def test_a_softmax_is_sent_to_its_own_section_with_no_bits_to_spare(run):
     sides = [Tensor("int8", (1, 512), 0.1)], [Tensor("int8", (1, 512), 1 / 256, -128)]
     out = run("check", build(Op("SOFTMAX", *sides, options("Softmax", beta=1.0))))[1]
     assert 'Chapter 10, "Add, multiply and softmax"' in out
+    assert re.search(r"SOFTMAX +512 +30 +29 +-1\n", out)
 
 
 def test_runs_of_channels():

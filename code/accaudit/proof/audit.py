@@ -88,12 +88,14 @@ def _check_node(site: Site, planned: Plan, doubted: set[str], report: Report) ->
     results, found, reasons = [], list[_Located](), []
     report.cannot_run.update(planned.cannot_run)
     for layer, kernels in planned.kernels.items():
-        results.append(_result(bounds := Bounds(layer), kernels))
-        for kernel, names in kernels.items():
-            found += [
-                _Located(step.kind, fault, layer.part, names, needs_an_input(step, layer))
-                for step, fault in kernel.faults(bounds)
-            ]
+        bounds = Bounds(layer)
+        own = [
+            _Located(step.kind, fault, layer.part, names, needs_an_input(step, layer))
+            for kernel, names in kernels.items()
+            for step, fault in kernel.faults(bounds)
+        ]
+        results.append(_result(bounds, kernels, own))
+        found += own
         if not kernels:
             reasons.append("no chosen target has a kernel for its types")
             doubted |= planned.cannot_run
@@ -116,8 +118,13 @@ def _check_node(site: Site, planned: Plan, doubted: set[str], report: Report) ->
         report.unchecked_on[site] = [name for name in report.targets if name in doubted]
 
 
-def _result(bounds: Bounds, kernels: dict[Kernel, list[str]]) -> LayerResult:
-    register = min((kernel.register.bits for kernel in kernels if kernel.register), default=None)
+def _result(bounds: Bounds, kernels: dict[Kernel, list[str]], found: list[_Located]) -> LayerResult:
+    widths = [kernel.register.bits for kernel in kernels if kernel.register]
+    # A kernel that fails on fewer bits than its register has, as a softmax can, has none to spare.
+    widths += [
+        item.fault.bits[1] for item in found if item.kind == "accumulator" and item.fault.bits
+    ]
+    register = min(widths, default=None)
     layer, reachable = bounds.layer, bits_needed(bounds.final.hull())
     types = (layer.declared_type,) * 2 if layer.declared_type else layer.kernel_types
     biased = layer.bias is not None or (layer.addend is not None and not layer.declared_type)
