@@ -76,6 +76,6 @@ def test_a_safe_model_has_nothing_to_confirm(run):
 
 @pytest.mark.parametrize("returned", [64, -62])
 def test_a_wrong_prediction_is_our_bug(run, monkeypatch, returned):
-    monkeypatch.setattr(runtimes.litert, "run_litert", lambda *_, **__: np.int8([[returned]]))
+    monkeypatch.setattr(runtimes.LiteRT, "run", lambda *_: np.int8([[returned]]))
     status, out, _ = run("confirm", OVERFLOW)
     assert (status, "3 prediction wrong" in out, "bug in accaudit" in out) == (4, True, True)

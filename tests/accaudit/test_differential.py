@@ -1,48 +1,58 @@
-"""Random layers on the real runtimes. ACCAUDIT_LAYERS=2000 runs the whole test; -s shows counts."""
+"""Random layers on the real runtimes, here and on emulated processors.
+
+ACCAUDIT_LAYERS=20000 runs the whole test, and -s shows its counts.
+"""
 
 import os
 from collections import Counter
 
-import numpy as np
 import pytest
 
-from accaudit.steps import Kernel, accumulator
+from accaudit.evidence.runtimes import this_machine
+from accaudit.evidence.runtimes.emulation import ARM_CORES
+from accaudit.steps import Kernel, accumulator, pair_orders, pairs
 from modelkit.differential import compare
-from modelkit.emulator import on_avx2
+from modelkit.emulator import machine
 
 ALL = int(os.environ.get("ACCAUDIT_LAYERS", 0))
+KINDS = ["avx2", *ARM_CORES]
 
 
-def summed(results):
+def assert_agreement(seeds, where, *covered):
+    results = [compare(seed, where) for seed in seeds]
     counts = sum((counts for counts, _ in results), Counter())
-    return counts, [problem for _, problems in results for problem in problems]
-
-
-def assert_agreement(results, *covered):
-    counts, problems = summed(results)
-    print(dict(sorted(counts.items())))
-    assert problems == []
+    print(where.processor, dict(sorted(counts.items())))
+    assert [problem for _, problems in results for problem in problems] == []
     assert {"raw sums", "runs called safe", "accumulator: reproduced", *covered} <= counts.keys()
+    assert counts["layers with computed weights"]
+    assert counts["findings overstated"] <= 1 + len(seeds) / 100
 
 
 def test_on_this_processor():
-    assert_agreement([compare(seed) for seed in range(ALL or 120)])
+    assert_agreement(range(60), this_machine())
 
 
-def test_on_avx2_without_vnni():
-    results = on_avx2(compare, [(seed,) for seed in range(ALL or 30)])
-    assert_agreement(results, "pair-saturation: reproduced")
+@pytest.mark.parametrize("kind", KINDS)
+def test_on_each_kind_of_processor(kind):
+    """Each has layers of its own."""
+    first = 100_000 * (1 + KINDS.index(kind))
+    has_pairs = kind in ("avx2", "cortex-a53", "cortex-a72")
+    seeds = range(first, first + (ALL // len(KINDS) or 40))
+    assert_agreement(seeds, machine(kind), *["pair-saturation: reproduced"] * has_pairs)
 
 
 @pytest.mark.parametrize(
-    ("module", "name", "broken", "complaint"),
+    ("kind", "owner", "name", "broken", "complaint"),
     [
-        (accumulator, "wrapped", lambda sums, _: np.clip(sums, -(2**31), 2**31 - 1), "returns"),
-        (Kernel, "faults", lambda *_: [], "where check says it cannot"),
+        (None, accumulator, "wrapped", lambda sums, _: sums.clip(-(2**31), 2**31 - 1), "returns"),
+        (None, Kernel, "faults", lambda *_: [], "where check says it cannot"),
+        ("cortex-a72", pairs.WrappingPairs, "fault", lambda *_: None, "where check says it cannot"),
+        ("cortex-a72", pair_orders, "eight_apart_across_taps", pair_orders.tap_fastest, "returns"),
     ],
-)
+)  # fmt: skip
 def test_a_wrong_prediction_or_a_missed_fault_is_caught(
-    monkeypatch, module, name, broken, complaint
+    monkeypatch, kind, owner, name, broken, complaint
 ):
-    monkeypatch.setattr(module, name, broken)
-    assert any(complaint in problem for seed in range(40) for problem in compare(seed)[1])
+    where = kind and machine(kind)
+    monkeypatch.setattr(owner, name, broken)
+    assert any(complaint in problem for seed in range(80) for problem in compare(seed, where)[1])

@@ -98,7 +98,9 @@ def test_it_picks_the_channel_whose_output_changes(save):
 def test_each_kind(save, built, kind, settings, exact, predicted):
     found = accaudit.witness(save(built), 0, kind, **settings)
     assert found.changes_output
-    assert abs(exact - predicted) <= abs(int(found.expected.item()) - int(found.predicted.item()))
+    assert abs(exact - predicted) <= abs(
+        int(found.expected[found.at]) - int(found.predicted[found.at])
+    )
 
 
 def test_a_zero_point_chosen_at_run_time_is_fixed(save):
@@ -183,9 +185,11 @@ def test_without_the_runtimes_a_witness_exists_and_commands_say_what_to_install(
     built, kind = (
         (pairs, "pair-saturation") if package == "onnxruntime" else (FAULTY, "accumulator")
     )
+    for name in ("onnx", "onnxruntime", "ai_edge_litert", "flatbuffers"):
+        (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
     script = """
-import sys
-sys.modules.update(dict.fromkeys(["onnx", "onnxruntime", "ai_edge_litert", "flatbuffers"]))
+import os, sys
+sys.path.insert(0, os.getcwd())
 import accaudit.cli
 path, kind = sys.argv[1:]
 assert accaudit.witness(path, 0, kind).changes_output

@@ -2,16 +2,15 @@
 
 import re
 from collections import Counter
-from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from functools import cache
-from multiprocessing import get_context
 from typing import NamedTuple
 
 import onnx
 from onnx import helper
 
 import accaudit
-from accaudit.evidence.runtimes import onnxruntime_session
+from accaudit.errors import RuntimeAbort
+from accaudit.evidence.runtimes import this_machine
+from accaudit.evidence.runtimes.onnxruntime import save_optimized
 
 TARGET = "onnxruntime-avx2"
 # The positions of each kernel's two zero points, which show its types, and of its integer bias.
@@ -79,33 +78,14 @@ def _kernels(model):
             yield Kernel(_tag(node.name), sorted(names), bool(bias))
 
 
-@cache
-def _worker():
-    return ProcessPoolExecutor(1, get_context("spawn"))
-
-
-def _save_optimized(path, saved):
-    try:
-        return bool(onnxruntime_session(path, optimized_model_filepath=str(saved)))
-    except Exception:
-        return False
-
-
-def _optimize(path, saved):
-    """In a process of its own, since some graphs make the runtime abort."""
-    try:
-        return _worker().submit(_save_optimized, path, saved).result()
-    except BrokenProcessPool:
-        _worker.cache_clear()
-        return False
-
-
-def judge(path) -> tuple[Counter[str], list[str]]:
+def judge(path, machine=None, target=TARGET) -> tuple[Counter[str], list[str]]:
     """Counts of what was compared, and a line for each disagreement."""
     saved = path.with_name("optimized.onnx")
-    if not _optimize(path, saved):
+    try:
+        (machine or this_machine()).call(save_optimized, path, saved)
+    except (RuntimeError, RuntimeAbort):
         return Counter(refused=1), []
-    report, final = accaudit.check(path, [TARGET]), onnx.load(saved)
+    report, final = accaudit.check(path, [target]), onnx.load(saved)
     # A model whose sums are all in float has nothing to prove, which is no gap in the proof.
     counts = Counter(graphs=1, incomplete=bool(report.unchecked) and not report.findings)
     problems, kernels = [], list(_kernels(final))
@@ -116,7 +96,7 @@ def judge(path) -> tuple[Counter[str], list[str]]:
             continue
         if not any(_covers(layer, kernel) for layer in report.layers):
             problems.append(f"{kernel} is not in the report")
-    problems += _uncovered(report, accaudit.check(saved, [TARGET]), unchecked)
+    problems += _uncovered(report, accaudit.check(saved, [target]), unchecked)
     floats = {_tag(node.name) for _, node in _nodes(final.graph) if node.op_type in _FLOAT_PRODUCTS}
     for tag in floats - {None} - {kernel.tag for kernel in kernels}:
         counts["left in float"] += 1

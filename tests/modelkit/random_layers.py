@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from onnx import helper
 
 from modelkit import onnx, tflite
 
@@ -12,6 +13,8 @@ class Case(NamedTuple):
     model: bytes
     shape: tuple[int, ...]  # of the input
     raw: bool  # whether the output shows sums bit for bit
+    # If the weights are the model's second input: their codes, and a model that stores them.
+    computed: tuple[Any, bytes] | None = None
 
 
 class Draw:
@@ -28,6 +31,14 @@ class Draw:
         limits = np.iinfo(type_)
         return self.random.integers(limits.min, limits.max + 1, shape).astype(type_)[()]
 
+    def extreme(self, type_: str, shape: Any) -> Any:
+        """Many codes at the ends of the type, and most of those at its lowest."""
+        ends, share = np.iinfo(type_), self.random.random(shape) / self.pick(0.1, 0.5, 0.9)
+        chosen = np.select(
+            [share < 0.9, share < 1], np.array([ends.min, ends.max]), self.codes(type_, shape)
+        )
+        return chosen.astype(type_)
+
     def zero_point(self, type_: str) -> Any:
         ends = np.iinfo(type_)
         return np.dtype(type_).type(self.pick(ends.min, ends.max, 0, self.codes(type_)))
@@ -36,6 +47,8 @@ class Draw:
         if long:  # one sign, so that the sum grows with its length
             top, sign = np.iinfo(type_).max, self.pick(1, -1) if type_ == "int8" else 1
             return (sign * self.random.integers(top - 2, top + 1, shape)).astype(type_)
+        if self.pick(True, False):
+            return self.extreme(type_, shape)
         return self.codes(type_, shape) // self.pick(1, 1, 2, 16)
 
     def bias(self, channels: int, reach: float, type_: str = "int32") -> Any:
@@ -50,7 +63,8 @@ class Draw:
         return min(self.pick(fitted, fitted, fitted, 2 ** self.random.uniform(-30, 6)), 100)
 
     def geometry(self, rank: int, plain: bool = False) -> tuple[list[int], ...]:
-        kernel, strides = self.sizes(rank, 3), self.sizes(rank, 3)
+        kernel = self.pick(*[self.sizes(rank, 3)] * 3, [3] * rank, self.sizes(rank, 10 - 2 * rank))
+        strides = self.sizes(rank, 3)
         dilations = [1] * rank if plain else self.sizes(rank, self.pick(1, 3))
         spans = [(k - 1) * d + 1 for k, d in zip(kernel, dilations, strict=True)]
         return kernel, strides, dilations, spans
@@ -61,8 +75,12 @@ def random_case(seed: int) -> Case:
 
 
 def _tflite(draw: Draw) -> Case:
-    code = draw.pick(*["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"] * 3, "TRANSPOSE_CONV")
-    type_ = draw.pick("int8", "int8", "uint8", "int16")
+    common = ["CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED"]
+    code = draw.pick(*common * 2, "TRANSPOSE_CONV", "BATCH_MATMUL")
+    batched = code == "BATCH_MATMUL"
+    type_ = draw.pick("int8", "int8", "int8" if batched else "uint8", "int16")
+    if batched:
+        return _batch_matmul(draw, type_)
     weight_type = "uint8" if type_ == "uint8" else "int8"
     long = code in ("CONV_2D", "FULLY_CONNECTED") and draw.random.random() < 0.15
     longest = {"int8": 66_312, "uint8": 33_026, "int16": 517}[type_]
@@ -89,7 +107,7 @@ def _tflite(draw: Draw) -> Case:
             shape = (channels, *kernel, depth)
         source = (1, *size, depth * groups)
     weights, top = draw.weights(weight_type, shape, long), np.iinfo(type_).max
-    if weight_type == "int8" and (type_ == "int16" or draw.pick(True, True, False)):
+    if weight_type == "int8" and (type_ == "int16" or draw.pick(True, False, False)):
         weights = np.maximum(weights, -127)
     reach = max(np.abs(weights.astype(float)).sum() / channels, 1) * top
     wide = type_ == "int16" and (code == "DEPTHWISE_CONV_2D" or draw.pick(True, False))
@@ -104,7 +122,7 @@ def _tflite(draw: Draw) -> Case:
         "zero_point": 0 if type_ == "int16" else draw.zero_point(type_),
         "weight_type": weight_type,
         "weight_scale": draw.random.uniform(0.5, 1, channels) if per_channel else 1.0,
-        "weight_zero_point": 0 if long or type_ != "uint8" else draw.codes("uint8"),
+        "weight_zero_point": 0 if long or type_ != "uint8" else draw.zero_point("uint8"),
         "bias_type": bias_type,
         "multiplier": draw.multiplier(reach, bias, top),
         "output_zero_point": 0 if type_ == "int16" else draw.codes(type_),
@@ -118,7 +136,32 @@ def _tflite(draw: Draw) -> Case:
     if code == "TRANSPOSE_CONV" and not valid:
         op.outputs[0].shape = (1, *np.multiply(size, strides).tolist(), channels)
         op.inputs[0] = tflite.stored(op.outputs[0].shape, "int32")
-    return Case(f"{code} {type_}", tflite.build(op), source, raw)
+    return _tflite_case(op, weights, raw, draw.random.random() < 0.15)
+
+
+def _batch_matmul(draw: Draw, type_: str) -> Case:
+    (rows, depth, channels), transposed = draw.sizes(3, 40), draw.pick(True, False)
+    weights = draw.weights(type_, (channels, depth) if transposed else (depth, channels), False)
+    top, narrow = np.iinfo(type_).max, type_ == "int8"
+    reach = max(np.abs(weights.astype(float)).sum() / channels, 1) * top
+    zeros = [draw.zero_point(type_) * narrow, draw.pick(0, 0, draw.codes(type_)) * narrow]
+    scale = 1 / draw.multiplier(reach, None, top)
+    inputs = [
+        tflite.Tensor(type_, (rows, depth), 1.0, zeros[0]),
+        tflite.stored(weights, type_, 1.0, zero_point=zeros[1]),
+    ]
+    output = tflite.Tensor(type_, (rows, channels), scale, draw.codes(type_) * narrow)
+    op = tflite.Op("BATCH_MATMUL", inputs, [output], tflite.options("BatchMatMul", adjY=transposed))
+    return _tflite_case(op, weights, False, draw.pick(True, False))
+
+
+def _tflite_case(op: tflite.Op, weights: Any, raw: bool, computed: bool) -> Case:
+    source = op.inputs[2 if op.code == "TRANSPOSE_CONV" else 0]
+    case = Case(f"{op.code} {source.type}", tflite.build(op), source.shape, raw)
+    if not computed or op.code == "TRANSPOSE_CONV":
+        return case
+    op.inputs[1].data = b""
+    return case._replace(model=tflite.build(op), computed=(weights, case.model))
 
 
 def _onnx(draw: Draw) -> Case:
@@ -146,6 +189,13 @@ def _onnx(draw: Draw) -> Case:
         kernel, strides, dilations, spans = draw.geometry(rank)
         depth = draw.pick(depth, depth, 1, 4, 16)
         channels = groups * draw.pick(channels // groups + 1, 1, 2)
+        # The shapes for which ONNX Runtime has kernels of their own.
+        depthwise, deep = 4 * draw.sizes(1, 12)[0], (draw.pick(56, 64, 68, 72), 1)
+        depth, groups, channels = draw.pick(
+            *[(depth, groups, channels)] * 3,
+            (1, depthwise, depthwise),
+            (*deep, 4 * draw.sizes(1, 6)[0]),
+        )
         pads = [int(draw.random.integers(span)) for span in spans * 2]
         least = [max(span - pads[i] - pads[i + rank], 1) for i, span in enumerate(spans)]
         source = (1, depth * groups, *np.add(least, draw.sizes(rank, 4)).tolist())
@@ -161,7 +211,7 @@ def _onnx(draw: Draw) -> Case:
     biased = op in ("QLinearConv", "QGemm", "Conv", "Gemm") and draw.pick(True, True, False)
     bias = draw.bias(channels, reach) if biased else None
     scales = (shape[axis],) if not raw and shape[axis] > 1 and draw.pick(True, False) else ()
-    weight_zero = draw.pick(0, 0, 0, draw.codes(weight_type)) * (not long)
+    weight_zero = draw.pick(0, 0, draw.zero_point(weight_type)) * (not long)
     stored = {
         "w": weights,
         "sx": np.float32(0.5),
@@ -198,4 +248,10 @@ def _onnx(draw: Draw) -> Case:
     stored = {name: value for name, value in stored.items() if name in used}
     types = ("float32", "float32") if qdq else (type_, "int32" if raw else type_)
     built = onnx.model(nodes, (types[0], source), types[1], **stored)
-    return Case(f"{op} {type_} by {weight_type}", built.SerializeToString(), source, raw)
+    case = Case(f"{op} {type_} by {weight_type}", built.SerializeToString(), source, raw)
+    if swapped or op == "ConvTranspose" or draw.random.random() > 0.15:
+        return case
+    (tensor,) = (item for item in built.graph.initializer if item.name == "w")
+    built.graph.input.append(helper.make_tensor_value_info("w", tensor.data_type, shape))
+    built.graph.initializer.remove(tensor)
+    return case._replace(model=built.SerializeToString(), computed=(weights, case.model))

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -11,11 +11,12 @@ from typing import Any, Literal
 import numpy as np
 
 from accaudit.errors import NoWitness, RuntimeRefusal
-from accaudit.evidence.runtimes import Processor, Runtime, processor, runtimes_for
+from accaudit.evidence.runtimes import Processor, Runtime, runtimes_for, this_machine
+from accaudit.evidence.runtimes.emulation import machine_for
 from accaudit.evidence.runtimes.runtime import refusals
 from accaudit.evidence.witnesses import Witness, find_witness
-from accaudit.formats import read_model
-from accaudit.graph import Site, by_channel, columns, unrounded_outputs
+from accaudit.formats import Model, read_model
+from accaudit.graph import Node, Site, by_channel, columns, unrounded_outputs
 from accaudit.proof.audit import audit, load
 from accaudit.proof.report import SCHEMA, Finding, Report
 from accaudit.steps import Kind, Simulator
@@ -38,6 +39,7 @@ class Trial:
     predicted: int | None = None
     returned: int | None = None
     note: str = ""
+    processor: str = ""  # that it ran on
 
 
 @dataclass(frozen=True)
@@ -66,28 +68,66 @@ class Confirmation:
 
 def confirm(
     path: str | os.PathLike[str],
+    targets: Iterable[str] = (),
     *,
     progress: Callable[[list[Finding]], Iterable[Finding]] = iter,
 ) -> Confirmation:
-    """Check a model against its default targets, and try every finding on each back end."""
-    model, targets = load(path, (), None)
-    report, installed, trials = audit(model, targets), runtimes_for(model.format.NAME), []
-    library, nodes = installed[0].library, {node.site: node for node in model.graph.nodes}
+    """Check a model, and try every finding on each back end.
+
+    With no targets, those are the default ones and this machine runs the witnesses. A target that
+    is named is run on its own processors, which are emulated if this machine's is another.
+    """
+    names = [targets] if isinstance(targets, str) else list(targets)
+    model, chosen = load(path, names, None)
+    report, local, trials = audit(model, chosen), runtimes_for(model.format.NAME), []
+    library, nodes = local[0].library, {node.site: node for node in model.graph.nodes}
     for finding in progress(report.findings):
-        affected = [target for target in targets if target.name in finding.targets]
-        for runtime in installed:
-            # A back end may fail on other inputs than its target does, so try its own first.
-            own = runtime.target
-            aims = sorted(affected, key=lambda target: target.name != own.name)
+        affected = [target for target in chosen if target.name in finding.targets]
+        for aims in [[target] for target in affected] if names else [affected]:
             try:
-                local = [own] * (own.name in finding.targets)
-                found = find_witness(model, nodes[finding.site], finding.kind, local + aims)
-                aimed = next(target for target in aims if target.name == found.target)
-                trials.append(_try_witness(found, runtime, aimed))
-            except (NoWitness, RuntimeRefusal) as reason:
-                where = finding.site, finding.kind, runtime.name
-                trials.append(Trial(*where, "not run", note=str(reason)))
-    return Confirmation(report, library, processor(), trials)
+                runtimes = _runtimes_of(aims[0], model.format.NAME) if names else local
+            except RuntimeRefusal as reason:
+                trials.append(
+                    Trial(
+                        finding.site,
+                        finding.kind,
+                        aims[0].runtime,
+                        "not run",
+                        aims[0].name,
+                        note=str(reason),
+                    )
+                )
+                continue
+            trials += [
+                _try_finding(model, nodes[finding.site], finding.kind, each, aims)
+                for each in runtimes
+            ]
+    return Confirmation(report, library, local[0].machine.processor, trials)
+
+
+def _runtimes_of(target: Target, format_: str) -> list[Runtime]:
+    machines = [
+        this_machine() if kind in ("x86", "any", "cortex-m") else machine_for(kind)
+        for kind in target.variants
+    ]
+    every = (each for machine in machines for each in runtimes_for(format_, None, machine))
+    if own := [runtime for runtime in every if runtime.target.name == target.name]:
+        return own
+    raise RuntimeRefusal(f"accaudit cannot run {target.name}: take the witness to the device")
+
+
+def _try_finding(
+    model: Model, node: Node, kind: Kind, runtime: Runtime, aims: list[Target]
+) -> Trial:
+    # A back end may fail on other inputs than its target does, so try its own first.
+    own = runtime.target
+    aims = sorted(aims, key=lambda target: target.name != own.name)
+    try:
+        found = find_witness(model, node, kind, [own] * (aims[0].name == own.name) + aims)
+        trial = _try_witness(found, runtime, next(aim for aim in aims if aim.name == found.target))
+    except (NoWitness, RuntimeRefusal) as reason:
+        trial = Trial(node.site, kind, runtime.name, "not run", note=str(reason))
+    return replace(trial, processor=str(runtime.machine.processor))
 
 
 def _try_witness(witness: Witness, runtime: Runtime, aimed: Target) -> Trial:

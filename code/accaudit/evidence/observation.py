@@ -2,15 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from accaudit.errors import NotUnderstood
 from accaudit.evidence.batches import is_batch
-from accaudit.evidence.runtimes import Backend, Processor, Runtime, processor, runtimes_for
+from accaudit.evidence.runtimes import Backend, Processor, Runtime, runtimes_for
 from accaudit.evidence.runtimes.runtime import Probe, refusals
 from accaudit.evidence.samples import Feed, Samples
 from accaudit.evidence.tallies import LayerObservation, MovedOutputs, Tally
@@ -103,14 +102,14 @@ def observe(
     library, files = runtime.library, [inputs] if isinstance(inputs, str | os.PathLike) else inputs
     reasons = {item.site: item.reason for item in report.unchecked}
     plans = {node.site: plan(model.format, node, chosen).kernels for node in model.graph.nodes}
-    layers = [next(iter(kernels)) for kernels in plans.values() if kernels]
+    layers = [next(iter(plans[proof.site])) for proof in report.layers]
     reasons |= {layer.site: why for layer in layers if (why := _obstacle(layer))}
     layers = [layer for layer in layers if layer.site not in reasons]
     feeds = [_feed(model, value, {layer.site for layer in layers}) for value in model.graph.inputs]
     samples, tallies = Samples([Path(file) for file in files], feeds), []
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with ExitStack() as stack:
         with refusals(runtime):
-            probe = runtime.probe(model, layers, Path(folder))
+            probe = stack.enter_context(runtime.probe(model, layers))
         for proof in report.layers:
             if probed := probe.layers.get(proof.site):
                 result = LayerObservation(proof.site, proof.reachable_bits, proof.register)
@@ -123,7 +122,7 @@ def observe(
         _run(probe, progress(samples), tallies, runtime)
     results = [tally.finish() for tally in tallies]
     gaps = [Unchecked(site, reasons[site]) for site in sorted(reasons)]
-    where = runtime.name, library, processor()
+    where = runtime.name, library, runtime.machine.processor
     return Observation(report, *where, len(samples), results, gaps, samples.notes())
 
 

@@ -244,6 +244,20 @@ def _build(model: Model, kind: Kind, case: _Case) -> Witness:
         results = [np.rint(values).astype(layer.output.type) for values in unrounded]
     at = [0, *map(int, np.unravel_index(position, outputs) if outputs else ())]
     at.insert(layer.axes[0] % (len(at) + 1), channel)
-    tensors = source, tensor(results[0], outputs), tensor(results[1], outputs)
+    tensors = [source, *(tensor(values, outputs) for values in results)]
+    if case.kernel.batched and math.prod(outputs) == 1:
+        tensors = [values.repeat(2, axis=0) for values in tensors]
     place, moved = (channel, position, tuple(at)), bool(case.trigger.moved)
-    return Witness(model, layer, kind, case.target, *tensors, *place, aimed[0], aimed[1], moved)
+    return Witness(
+        model,
+        layer,
+        kind,
+        case.target,
+        tensors[0],
+        tensors[1],
+        tensors[2],
+        *place,
+        aimed[0],
+        aimed[1],
+        moved,
+    )

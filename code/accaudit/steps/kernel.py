@@ -39,12 +39,15 @@ class Kernel(NamedTuple):
     register: Register | None  # None if it adds in floating point
     before: tuple[Step, ...] = ()  # on the way to the final sum
     rescale: Rescale | None = None  # None if it clamps before it narrows
+    batched: bool = False  # whether the runtime takes another kernel for a single position
 
     def faults(self, bounds: Bounds) -> Iterator[tuple[Step, Fault]]:
         if fault := ClippedBias().fault(bounds, self.register):
             yield ClippedBias(), fault
         for step in filter(None, (*self.before, Accumulator(), self.rescale)):
-            if self.register and (fault := step.fault(bounds, self.register)):
+            if self.register and (key := (step, self.register)) not in bounds.faults:
+                bounds.faults[key] = step.fault(bounds, self.register)
+            if fault := bounds.faults.get((step, self.register)):
                 yield step, fault
 
     def run(self, sums: Sums) -> Trace:
@@ -85,7 +88,7 @@ class Kernel(NamedTuple):
                 layer.channels, reach * 2.0 ** (-14 if self.register.bits > 32 else -21)
             )
             if self.rescale and self.rescale.rounds_twice:
-                slack += np.minimum(gain, 0.5)
+                slack += np.minimum(gain, 0.5) + self.rescale.coarseness
         return np.asarray(0.5 + slack)[:, None]
 
 

@@ -38,3 +38,19 @@ def eight_apart(weights: Array) -> Blocks:
         for lane in range(8):
             second = weights[rows, ..., lane + 8 :: 16]
             yield rows, weights[rows, ..., lane::16][..., : second.shape[-1]], second
+
+
+def eight_apart_across_taps(weights: Array) -> Blocks:
+    """The same in (taps, channel) order, across the ends of taps."""
+    return eight_apart(weights.reshape(len(weights), -1))
+
+
+def eight_apart_tap_fastest(weights: Array) -> Blocks:
+    """The same in (channel, taps) order."""
+    return eight_apart_across_taps(np.moveaxis(weights, -1, 1))
+
+
+def two_apart(weights: Array) -> Blocks:
+    """Taps t and t + 2 in each run of 4, in a depthwise filter of nine."""
+    taps = weights.reshape(len(weights), -1)
+    yield slice(None), taps[:, [0, 1, 4, 5]], taps[:, [2, 3, 6, 7]]

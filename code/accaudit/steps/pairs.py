@@ -14,7 +14,7 @@ from accaudit.steps.accumulator import error_shows, saturation_shows
 from accaudit.steps.pair_orders import Order
 from accaudit.steps.simulation import Simulator, Sums
 from accaudit.steps.step import Errors, Fault, Register, Step
-from accmath import Interval, endpoints, span
+from accmath import INT8, Interval, endpoints, span
 
 PAIR = CODES["int16"]
 
@@ -58,6 +58,14 @@ class Pairs(Step):
     @abstractmethod
     def remedy(self, layer: Layer) -> remedies.Remedy: ...
 
+    def offsets(self, layer: Layer) -> tuple[int, int]:
+        """What the kernel adds to the input's codes and to the weights' before it multiplies."""
+        return layer.input.offset, 0
+
+    def multiplied(self, layer: Layer) -> Array | None:
+        """A (taps, positions) mask, if the kernel leaves out some taps that meet no input."""
+        return None
+
     def fault(self, bounds: Bounds, register: Register) -> Fault | None:
         layer, (below, above, either) = bounds.layer, self._counts(bounds)
         if not (channels := either > 0).any():
@@ -73,16 +81,21 @@ class Pairs(Step):
         if not len((pairs := self._risky_in(sums.simulator)).channels):
             return Errors()
         groups, terms, positions = sums.columns.shape
-        codes, offset = sums.columns.reshape(-1, positions), np.int32(sums.layer.input.offset)
+        codes, offset = sums.columns.reshape(-1, positions), np.int32(self.offsets(sums.layer)[0])
         rows = pairs.places + pairs.channels // (sums.layer.channels // groups) * terms
         # Real inputs seldom reach the ends of their type, which rules out most pairs at once.
         ends = (end[rows] + offset for end in (codes.min(1), codes.max(1)))
         live = np.flatnonzero(pairs.reach(*ends).outside(PAIR))
         errors, hit = np.zeros(sums.values.size, np.int64), np.zeros(sums.values.size, bool)
-        step = max(TILE // positions, 1)
+        step, taps = max(TILE // positions, 1), self.multiplied(sums.layer)
         for start in range(0, len(live), step):
             block = live[start : start + step]
             products = (codes[rows[:, block]] + offset) * pairs.weights[:, block, None]
+            if taps is not None:
+                batch = np.tile(
+                    taps[pairs.places[:, block] * len(taps) // terms], positions // taps.shape[1]
+                )
+                products *= batch
             true = (products[0] + products[1]).ravel()
             outside = np.flatnonzero(true != true.astype(np.int16))
             true, (pair, position) = true[outside], np.divmod(outside, positions)
@@ -93,14 +106,21 @@ class Pairs(Step):
 
     def triggers(self, simulator: Simulator, usable: Array) -> Iterator[tuple[Array, Array]]:
         pairs, source = self._risky_in(simulator), simulator.layer.input
-        extreme = max(source.codes, key=lambda code: abs(code + source.offset))
+        offset = self.offsets(simulator.layer)[0]
+        extreme = max(source.codes, key=lambda code: abs(code + offset))
         codes = np.where(usable, extreme, source.zero_points.lo)
-        harm = ((codes[pairs.places] + source.offset) * pairs.weights).sum(0)
+        harm = ((codes[pairs.places] + offset) * pairs.weights).sum(0)
         for excess in (harm - PAIR.hi, PAIR.lo - harm):
             for chosen in (excess > 0, excess.argmax()) if (excess > 0).any() else ():
                 pinned = np.zeros_like(usable)
                 pinned[pairs.places[:, chosen]] = True
                 yield pinned & usable, codes
+
+    def _raw_codes(self, layer: Layer) -> Interval:
+        """Those of the input, and of any padding."""
+        source, padded = layer.input, layer.window is not None and layer.window.may_pad
+        codes = (*source.codes, *(source.zero_points if padded else ()))
+        return span(code + self.offsets(layer)[0] for code in codes)
 
     def _risky_in(self, simulator: Simulator) -> RiskyPairs:
         return simulator.once(self, lambda bounds: self._risky(bounds.layer, slice(None)))
@@ -110,15 +130,18 @@ class Pairs(Step):
         weights = layer.weights[channels]
         numbers = np.arange(weights[0].size).reshape(weights[:1].shape)
         places = np.concatenate([(a.ravel(), b.ravel()) for _, a, b in self.order(numbers)], axis=1)
-        partners = weights.reshape(len(weights), -1)[:, places]
+        partners = weights.reshape(len(weights), -1)[:, places] + np.int16(self.offsets(layer)[1])
         sums = partners.sum(1, np.int16)
-        rows, bad = np.nonzero(Intervals(sums, sums).outside(safe_pair_sums(_raw_codes(layer))))
+        rows, bad = np.nonzero(
+            Intervals(sums, sums).outside(safe_pair_sums(self._raw_codes(layer)))
+        )
         return RiskyPairs(rows, places[:, bad], partners[rows, :, bad].T.astype(np.int32))
 
     def _counts(self, bounds: Bounds) -> Array:
         """For each channel, how many pairs can leave 16 bits downwards, upwards and either way."""
-        layer, codes = bounds.layer, _raw_codes(bounds.layer)
-        safe, weights = safe_pair_sums(codes), layer.weights
+        layer, codes = bounds.layer, self._raw_codes(bounds.layer)
+        weights, offset = layer.weights, self.offsets(layer)[1]
+        safe = Interval(*(end - 2 * offset for end in safe_pair_sums(codes)))
         low, high = np.zeros((2, layer.channels), np.int64)  # pairs whose weights add up too far
         if weights is None:
             low += layer.terms // 2 * (2 * layer.weight.codes.lo < safe.lo)
@@ -131,14 +154,15 @@ class Pairs(Step):
                 low[rows] += _count(sums < safe.lo)
                 high[rows] += _count(sums > safe.hi)
         # A negative code turns the direction round.
-        least, most = (np.array(codes) * 2 * end for end in CODES[layer.weight.type])
+        least, most = (np.array(codes) * 2 * (end + offset) for end in CODES[layer.weight.type])
         below = low * (least.min() < PAIR.lo) + high * (most.min() < PAIR.lo)
         above = low * (least.max() > PAIR.hi) + high * (most.max() > PAIR.hi)
         return np.minimum([below, above, low + high], layer.terms // 2)
 
     def _counts_beside_padding(self, bounds: Bounds) -> Array:
         """No output uses the whole filter, and a tap in padding multiplies the zero point."""
-        layer, padding = bounds.layer, bounds.layer.input.raw(bounds.layer.input.zero_points)
+        layer = bounds.layer
+        padding = [zero + self.offsets(layer)[0] for zero in layer.input.zero_points]
         assert layer.weights is not None
         counts, step = np.zeros((3, layer.channels), np.int64), max(TILE // layer.terms, 1)
         for top in range(0, layer.channels, step):
@@ -147,7 +171,7 @@ class Pairs(Step):
             for taps in bounds.tap_sets:
                 meets = np.zeros(layer.weights.shape[1:], bool)
                 meets[taps] = True
-                ends = zip(_raw_codes(layer), padding, strict=True)
+                ends = zip(self._raw_codes(layer), padding, strict=True)
                 lo, hi = pairs.reach(*(np.where(meets.flat[pairs.places], *end) for end in ends))
                 leaves |= (lo < PAIR.lo, hi > PAIR.hi)
             for count, mask in zip(counts, [*leaves, leaves.any(axis=0)], strict=True):
@@ -156,9 +180,12 @@ class Pairs(Step):
 
 
 class WrappingPairs(Pairs):
-    """Signed by signed, which fails only when all four codes are -128."""
+    """Signed by signed, which fails only when all four codes are -128. Unsigned ones lose 128."""
 
     verb = "wraps"
+
+    def offsets(self, layer: Layer) -> tuple[int, int]:
+        return INT8.lo - CODES[layer.input.type].lo, INT8.lo - CODES[layer.weight.type].lo
 
     def kept(self, sums: Array) -> Array:
         return sums.astype(np.int16)
@@ -167,7 +194,22 @@ class WrappingPairs(Pairs):
         return error_shows(bounds.layer, bounds.final.plus(-above * 2**16, 0))
 
     def remedy(self, layer: Layer) -> remedies.Remedy:
-        return remedies.SymmetricWeights()
+        stored = layer.weights is not None and layer.weight.type == "int8"
+        return remedies.SymmetricWeights() if stored else remedies.AvoidLowestCode()
+
+
+class WrappingPairsOfInputs(WrappingPairs):
+    """A transposed convolution that multiplies first, and then adds each product in its place."""
+
+    def multiplied(self, layer: Layer) -> Array | None:
+        return _taps_on_inputs(layer, beyond_the_edge=False)
+
+
+class WrappingPairsInPhase(WrappingPairs):
+    """A transposed convolution that is split by the phase of its stride, each part with padding."""
+
+    def multiplied(self, layer: Layer) -> Array | None:
+        return _taps_on_inputs(layer, beyond_the_edge=True)
 
 
 class SaturatingPairs(Pairs):
@@ -194,10 +236,16 @@ class SaturatingPairs(Pairs):
         return remedies.ReduceRange() if signed else remedies.UnsignedOperands()
 
 
-def _raw_codes(layer: Layer) -> Interval:
-    """Those of the input, and of any padding."""
-    source, padded = layer.input, layer.window is not None and layer.window.may_pad
-    return source.raw(span([*source.codes, *(source.zero_points if padded else ())]))
+def _taps_on_inputs(layer: Layer, beyond_the_edge: bool) -> Array | None:
+    """Which taps of a transposed filter fall on an input, at each output position."""
+    if (window := layer.window) is None or None in window.input_size:
+        return None
+    mask = np.ones((1, 1), bool)
+    for axis, size in enumerate(size or 0 for size in window.input_size):
+        offsets = np.arange(window.kernel[axis])[:, None] * window.dilations[axis]
+        place, gap = np.divmod(np.array(window.crop(axis, size)) - offsets, window.strides[axis])
+        mask = np.kron(mask, (gap == 0) & (beyond_the_edge | ((place >= 0) & (place < size))))
+    return mask
 
 
 def _count(mask: Array) -> Array:

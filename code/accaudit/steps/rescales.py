@@ -46,6 +46,7 @@ class Rescale(Step):
     kind = "requantization"
     rule: ClassVar[str]
     rounds_twice: ClassVar[bool] = False  # first to steps of one to two multipliers
+    coarseness: ClassVar[float] = 0  # any further rounding, in output codes
 
     @abstractmethod
     def fails(self, value: int, scaling: Scaling) -> bool:
@@ -107,6 +108,23 @@ class InDouble(Rescale):
         return result if result in INT32 else INT32.lo  # as x86 casts whatever is out of range
 
 
+class InDoubleOnArm(InDouble):
+    rule = "the result saturates at 32 bits, and then the zero point is added"
+
+    def fails(self, value: int, scaling: Scaling) -> bool:
+        return scaling.shift > 30 or self.scaled(value, scaling) + scaling.zero_point not in INT32
+
+    def scaled(self, value: int, scaling: Scaling) -> int:
+        return saturate(round(value * scaling.multiplier))
+
+
+class InOneRounding(InDouble):
+    """The product with the fraction is kept in 64 bits."""
+
+    def scaled(self, value: int, scaling: Scaling) -> int:
+        return rescale(value * scaling.mantissa, max(31 - scaling.shift, 0))
+
+
 class ShiftFirst(InDouble):
     rule = "the sum is shifted left in 32 bits before it is multiplied"
     rounds_twice = True
@@ -119,6 +137,18 @@ class ShiftFirst(InDouble):
         return rescale(wrap(value << max(shift, 0)) * mantissa, 31 - min(shift, 0))
 
 
+class ShiftOneMore(Rescale):
+    """It always keeps a shift to the right for the end, and so shifts left by one bit more."""
+
+    rule = "the sum is shifted left in 32 bits, from a multiplier of 0.5, before it is multiplied"
+
+    def fails(self, value: int, scaling: Scaling) -> bool:
+        return scaling.shift > 30 or value << max(scaling.shift + 1, 0) not in INT32
+
+    def scaled(self, value: int, scaling: Scaling) -> int:
+        return rescale(wrap(value << scaling.shift + 1) * scaling.mantissa, 32)
+
+
 class Tosa32(ShiftFirst):
     rule = "the sum must lie within 2^(shift - 1) of zero"
     rounds_twice = False
@@ -128,10 +158,13 @@ class Tosa32(ShiftFirst):
 
 
 class Tosa16(Rescale):
-    rule = "the result must fit 32 bits"
+    rule = "the result must fit 32 bits, with and without the zero point"
 
     def fails(self, value: int, scaling: Scaling) -> bool:
-        return scaling.shift > 13 or rescale(value * scaling.short, 15 - scaling.shift) not in INT32
+        if scaling.shift > 13:
+            return True
+        result = rescale(value * scaling.short, 15 - scaling.shift)
+        return result not in INT32 or result + scaling.zero_point not in INT32
 
     def scaled(self, value: int, scaling: Scaling) -> int:
         return rescale(wrap(value * scaling.short, 64), max(15 - scaling.shift, 0))
@@ -174,6 +207,12 @@ class InFloat(Rescale):
         return max(round(float(np.float32(value)) * scaling.multiplier), INT32.lo)
 
 
+class InSixteenBits(InFloat):
+    """It refuses the same. The shifted sum is rounded to 16 bits, and the multiplier to 15."""
+
+    coarseness = 0.5 + 255 * 2.0**-15
+
+
 class InFloatCappedAbove(InFloat):
     rule = (
         "256 or more is refused; below that, AVX-512 and VNNI kernels wrap if the result "
@@ -189,6 +228,8 @@ def _suspects(layer: Layer, sums: Intervals) -> list[int]:
     """The channels worth an exact test: no rule fails for a modest sum and a small multiplier."""
     if layer.multiplier is None:
         return []
+    if not layer.is_sum:  # these kernels may narrow their result to 16 bits
+        return list(range(layer.channels))
     scale = np.abs(layer.multiplier)
     if scale.max() < 0.25 and max(map(magnitude, sums)) <= INT32.magnitude:
         return []

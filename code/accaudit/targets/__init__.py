@@ -18,6 +18,8 @@ _ALL = (
     tosa.TARGET,
 )
 TARGETS = {target.name: target for target in _ALL}
+# This name stands for XNNPACK on every processor, so that no finding on Arm goes unseen.
+_COVERS = {"xnnpack": [target.name for target in xnnpack.TARGETS]}
 
 
 def register(bits: int) -> Target:
@@ -27,6 +29,8 @@ def register(bits: int) -> Target:
     summary = f"A signed {bits}-bit register that wraps, or that starts from the bias."
 
     def kernel(layer: Layer) -> Kernel:
+        if not layer.is_sum:
+            return Kernel(None)
         one_sided = any(zero not in layer.input.codes for zero in layer.input.zero_points)
         return Kernel(Register(bits), (FromBias(),) * one_sided)
 
@@ -44,7 +48,7 @@ def register(bits: int) -> Target:
 def choose(names: Iterable[str] = (), bits: int | None = None) -> list[Target]:
     """The named targets and the register, or all the default targets if neither is given."""
     chosen = []
-    for name in dict.fromkeys(names):
+    for name in dict.fromkeys(each for name in names for each in _COVERS.get(name, [name])):
         if name not in TARGETS:
             raise ValueError(f"unknown target '{name}': choose from {', '.join(TARGETS)}")
         chosen.append(TARGETS[name])

@@ -1,14 +1,17 @@
 """A family of kernels, and the source that says how they add."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from accaudit.errors import ModelError, NotUnderstood
 from accaudit.formats import Format
 from accaudit.graph import CODES, Layer, Node, bits_of
 from accaudit.steps import Kernel, Register
+
+WITHOUT_DOT_PRODUCTS = ("cortex-a53", "cortex-a72")
 
 
 class Source(NamedTuple):
@@ -17,11 +20,8 @@ class Source(NamedTuple):
     files: tuple[str, ...]
 
 
-def as_stored(format_: Format, node: Node) -> Iterator[Layer]:
-    return format_.layers(node)
-
-
-KernelOf = Callable[[Layer], Kernel | None]  # None if the target cannot run the layer
+# A list if the file does not settle which kernel runs, and None if the target cannot run the layer.
+KernelOf = Callable[[Layer], Kernel | list[Kernel] | None]
 # How the model of a target was checked: against the runtime on a real or an emulated processor,
 # or only against its source. A register of the user's own is defined, and needs no check.
 Evidence = Literal["measured", "emulated", "read", "defined"]
@@ -36,15 +36,17 @@ class Target(NamedTuple):
     formats: tuple[str, ...]
     variants: dict[str, KernelOf]  # for each kind of processor that it covers
     sources: tuple[Source, ...] = ()
-    # A node's sums in each form in which they may reach a kernel.
-    layers: Callable[[Format, Node], Iterator[Layer]] = as_stored
+    # For the operators that its runtime rewrites: each form in which a node may reach a kernel.
+    rewrites: Mapping[str, Callable[[Node], Iterator[Layer]]] = {}
     default: bool = True
 
     def kernels(self, layer: Layer) -> list[Kernel]:
         """Arithmetic whose type the file fixes is the same on every target."""
         if type_ := layer.declared_type:
             return [Kernel(Register(bits_of(type_), signed=CODES[type_].lo < 0))]
-        return list(dict.fromkeys(filter(None, (each(layer) for each in self.variants.values()))))
+        found = filter(None, (each(layer) for each in self.variants.values()))
+        lists = (item if isinstance(item, list) else [item] for item in found)
+        return list(dict.fromkeys(chain.from_iterable(lists)))
 
 
 class Plan(NamedTuple):
@@ -58,10 +60,10 @@ class Plan(NamedTuple):
 def plan(format_: Format, node: Node, targets: Iterable[Target]) -> Plan:
     result, alike = Plan({}, set(), []), defaultdict(list)
     for target in targets:
-        alike[target.layers].append(target)
+        alike[target.rewrites.get(node.op, format_.layers)].append(target)
     for layers, group in alike.items():
         try:
-            for layer in layers(format_, node):
+            for layer in layers(node):
                 kernels = result.kernels[layer] = defaultdict(list)
                 for target in group:
                     for kernel in (own := target.kernels(layer)):
@@ -76,10 +78,12 @@ def plan(format_: Format, node: Node, targets: Iterable[Target]) -> Plan:
     return result
 
 
-def on_arm(base: Target, kernel: Callable[..., Kernel], summaries: tuple[str, str]) -> list[Target]:
+def on_arm(
+    base: Target, kernel: Callable[..., Kernel | list[Kernel]], summaries: tuple[str, str]
+) -> list[Target]:
     """A runtime's two Arm targets: without dot-product instructions, and with them."""
     families = [
-        ("arm", "Arm without dot products (Cortex-A53, A72)", ("cortex-a53", "cortex-a72")),
+        ("arm", "Arm without dot products (Cortex-A53, A72)", WITHOUT_DOT_PRODUCTS),
         ("arm-dot", "Arm with dot products (Cortex-A76, Neoverse)", ("cortex-a76", "neoverse-v1")),
     ]
     return [

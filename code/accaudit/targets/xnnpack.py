@@ -2,8 +2,8 @@
 
 from accaudit.graph import Layer
 from accaudit.steps import Kernel, Register, Step, pair_orders, rescales
-from accaudit.steps.pairs import WrappingPairs
-from accaudit.targets import litert, operators, tflite_micro
+from accaudit.steps.pairs import WrappingPairs, WrappingPairsInPhase
+from accaudit.targets import litert, operators
 from accaudit.targets.target import Source, Target, on_arm
 
 SOURCE = Source(
@@ -15,38 +15,88 @@ SOURCE = Source(
         "src/qs8-gemm/MRx16c8-{avx512skx,avx512vnni}.c.in",
         "src/qs8-dwconv/unipass-neon-mul8.c.in",
         "src/operators/{convolution-nhwc,fully-connected-nc}.c",
+        "src/configs/{gemm,dwconv}-config.c",
     ),
 )
+_DELEGATE = litert.SOURCE._replace(files=("tflite/delegates/xnnpack/xnnpack_delegate.cc",))
 
 
-def kernel(layer: Layer, cpu: str = "x86") -> Kernel:
+def kernels(layer: Layer, cpu: str = "x86") -> list[Kernel]:
+    """``cpu`` may also be "avx2", for x86 with neither AVX-512 nor VNNI."""
+    builtin = litert.kernel(layer, "x86" if cpu == "avx2" else cpu)
+    if _is_left_out(layer):
+        return [builtin]
     if other := operators.xnnpack(layer, cpu):
-        return other
+        return [other]
+    return [_product(layer, cpu), *[builtin] * _may_be_left_out(layer)]
+
+
+def _product(layer: Layer, cpu: str) -> Kernel:
+    depthwise = layer.one_filter_a_group and layer.terms <= 25
+    if cpu in ("x86", "avx2"):
+        # Some matrix kernels cap the result only from above before they add the zero point.
+        capped = cpu == "x86" and not depthwise
+        return Kernel(
+            Register(32), (), rescales.InFloatCappedAbove() if capped else rescales.InFloat()
+        )
+    if layer.input.type == "uint8" and cpu == "cortex-a53" and not depthwise:
+        return Kernel(Register(32), (), rescales.InSixteenBits())
+    pairs: tuple[Step, ...] = ()
+    if layer.kernel_types == ("int8", "int8") and depthwise:
+        pairs = (WrappingPairs(pair_orders.column_major),)
+    elif layer.kernel_types == ("int8", "int8") and cpu == "cortex-a72":  # the A53's widen first
+        step = WrappingPairsInPhase if _is_split(layer) else WrappingPairs
+        pairs = (step(pair_orders.eight_apart),)
+    return Kernel(Register(32), pairs, rescales.InFloat())
+
+
+def _is_left_out(layer: Layer) -> bool:
+    """Whether the delegate leaves a product to LiteRT's own kernels."""
     if layer.form == "matmul":
-        return litert.kernel(layer, cpu)
-    depthwise, pairs = layer.one_filter_a_group and layer.terms <= 25, tuple[Step, ...]()
-    if layer.weights is not None and layer.kernel_types == ("int8", "int8"):
-        if layer.form in ("conv", "dense"):
-            pairs = (WrappingPairs(pair_orders.eight_apart),)
-        elif depthwise and not tflite_micro.is_hybrid(layer):
-            pairs = (WrappingPairs(pair_orders.column_major),)
-    # Its matrix kernels cap the result only from above before they add the zero point.
-    return Kernel(
-        Register(32), pairs, rescales.InFloat() if depthwise else rescales.InFloatCappedAbove()
-    )
+        return layer.input.bits > 8 or layer.weight.zero_points != (0, 0)
+    if layer.form not in ("conv", "depthwise", "transposed", "dense"):
+        return False
+    if layer.weight.bits < 8 and layer.form != "dense":
+        return True
+    return layer.weights is None or layer.addend is not None or layer.input.bits > 8
 
 
+def _may_be_left_out(layer: Layer) -> bool:
+    """Off the int8 specification, it takes a layer or not by details such as an unused axis."""
+    if layer.kernel_types != ("int8", "int8") or layer.weight.zero_points != (0, 0):
+        return True
+    if window := layer.window:
+        gaps = any(
+            stride > taps for stride, taps in zip(window.strides, window.kernel, strict=True)
+        )
+        return gaps if window.transposed else layer.bias is None
+    return False
+
+
+def _is_split(layer: Layer) -> bool:
+    if layer.window is None or not layer.window.transposed:
+        return False
+    strides = zip(layer.window.strides, layer.window.kernel, strict=True)
+    return max(layer.window.strides) > 1 and all(stride <= taps for stride, taps in strides)
+
+
+_SHARED = (
+    "8-bit sums are 32-bit and start from a folded bias, and the rescale refuses a multiplier of "
+    "256 or more. INT4 dense layers are summed times 16. What it does not take runs on LiteRT's own kernels. "
+)
+_DEPTHWISE = "Two products of -128 by -128 can wrap a 16-bit pair in depthwise convolutions"
 X86 = Target(
     "xnnpack",
     "LiteRT with XNNPACK",
     "x86",
     "measured",
-    "LiteRT with XNNPACK. 8-bit sums are 32-bit and start from a folded bias; the rescale "
-    "refuses a multiplier of 256 or more, and with AVX-512 or VNNI wraps a result below "
-    "32 bits if the zero point is negative. On NEON without dot products, two "
-    "stored weights of -128 can wrap a 16-bit pair. Other operators are as on litert.",
+    _SHARED + "With AVX-512 or VNNI, a result below 32 bits wraps if the zero point is negative.",
     ("tflite",),
-    {"x86": kernel},
-    (SOURCE,),
+    {"x86": kernels},
+    (SOURCE, _DELEGATE),
 )
-TARGETS = [X86, *on_arm(X86, kernel, ("", ""))]
+_ON_ARM = (
+    f"{_SHARED}{_DEPTHWISE}, and on the A72 in all products.",
+    f"{_SHARED}{_DEPTHWISE}.",
+)
+TARGETS = [X86, *on_arm(X86, kernels, _ON_ARM)]

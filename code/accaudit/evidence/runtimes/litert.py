@@ -1,18 +1,19 @@
 """LiteRT, with each of its sets of kernels."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from accaudit.evidence.runtimes.processor import processor
-from accaudit.evidence.runtimes.runtime import Probe, ProbedLayer, Runnable, Runtime, Tensors
+from accaudit.evidence.runtimes.emulation import ARM_CORES
+from accaudit.evidence.runtimes.machine import Machine
+from accaudit.evidence.runtimes.runtime import Probe, ProbedLayer, Runnable, Runtime
 from accaudit.formats import Model
 from accaudit.formats.tflite.patch import with_outputs
 from accaudit.graph import Array, Layer
-from accaudit.steps import Kernel, rescales
 from accaudit.targets import litert, xnnpack
 from accaudit.targets.target import Target
 
@@ -25,72 +26,66 @@ _RESOLVERS: dict[Backend, str] = {
 
 
 class LiteRT(Runtime):
-    format = "tflite"
+    format, package = "tflite", "ai-edge-litert"
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, machine: Machine, backend: Backend) -> None:
+        super().__init__(machine)
         self.backend, self.name = backend, f"litert {backend}"
 
     @property
-    def library(self) -> str:
-        import ai_edge_litert  # type: ignore[import-untyped]
-
-        return f"ai-edge-litert {ai_edge_litert.__version__}"
-
-    @property
     def target(self) -> Target:
-        if self.backend == "xnnpack":
-            return xnnpack.X86._replace(variants={"x86": _xnnpack_kernel})
-        return (
-            litert.X86._replace(variants={"x86": _reference_kernel})
-            if self.backend == "reference"
-            else litert.X86
-        )
+        cpu = self.machine.processor
+        kind = cpu.kind if cpu.kind in ARM_CORES else "x86"
+        target = self._reduced((xnnpack if self.backend == "xnnpack" else litert).TARGETS, kind)
+        if self.backend == "reference":
+            return target._replace(variants={kind: partial(litert.reference_kernel, cpu=kind)})
+        narrow = kind == "x86" and not (cpu.has_vnni or "avx512bw" in cpu.features)
+        if self.backend == "xnnpack" and narrow:
+            return target._replace(variants={kind: partial(xnnpack.kernels, cpu="avx2")})
+        return target
 
-    def run(self, model: Runnable, source: Array) -> Array:
-        return run_litert(model, source, backend=self.backend)
+    def run(self, model: Runnable, *inputs: Array) -> Array:
+        return self.machine.call(run_litert, model, *inputs, backend=self.backend)
 
-    def probe(self, model: Model, layers: list[Layer], folder: Path) -> Probe:
+    @contextmanager
+    def probe(self, model: Model, layers: list[Layer]) -> Iterator[Probe]:
         """LiteRT keeps a tensor that the file lists as an output, and chooses kernels as before."""
         probed = {
             item.site: ProbedLayer(item, item.output.value if item.output else None)
             for item in layers
         }
-        values = {value for item in probed.values() for value in item.values()}
-        patched = with_outputs(model.graph.data, (value.number for value in values))
-        interpreter = litert_interpreter(patched, self.backend)
-        shapes = [tuple(details["shape"]) for details in interpreter.get_input_details()]
-
-        def run(arrays: Sequence[Array]) -> Tensors:
-            if shapes != [array.shape for array in arrays]:
-                shapes[:] = [array.shape for array in arrays]
-                for value, shape in zip(model.graph.inputs, shapes, strict=True):
-                    interpreter.resize_tensor_input(value.number, shape)
-                interpreter.allocate_tensors()
-            for value, array in zip(model.graph.inputs, arrays, strict=True):
-                interpreter.set_tensor(value.number, array)
-            interpreter.invoke()
-            return {value: interpreter.get_tensor(value.number) for value in values}
-
-        return Probe(probed, run)
+        values = list({value for item in probed.values() for value in item.values()})
+        numbers = [value.number for value in values]
+        patched = with_outputs(model.graph.data, numbers)
+        with self.machine.serving(_reader, patched, self.backend, numbers) as read:
+            yield Probe(probed, lambda arrays: dict(zip(values, read(arrays), strict=True)))
 
 
-def _reference_kernel(layer: Layer) -> Kernel:
-    kernel = litert.kernel(layer)
-    return kernel._replace(rescale=rescales.InDouble()) if layer.form == "dense" else kernel
+def _reader(
+    model: bytes, backend: Backend, numbers: list[int]
+) -> Callable[[Sequence[Array]], list[Array]]:
+    """A function from the model's inputs to these tensors."""
+    interpreter = litert_interpreter(model, backend)
+    inputs = {item["index"]: tuple(item["shape"]) for item in interpreter.get_input_details()}
 
+    def read(arrays: Sequence[Array]) -> list[Array]:
+        given = dict(zip(inputs, arrays, strict=True))
+        if inputs != (shapes := {number: array.shape for number, array in given.items()}):
+            inputs.update(shapes)
+            for number, shape in shapes.items():
+                interpreter.resize_tensor_input(number, shape)
+            interpreter.allocate_tensors()
+        for number, array in given.items():
+            interpreter.set_tensor(number, array)
+        interpreter.invoke()
+        return list(map(interpreter.get_tensor, numbers))
 
-def _xnnpack_kernel(layer: Layer) -> Kernel:
-    kernel, cpu = xnnpack.kernel(layer), processor()
-    if not isinstance(kernel.rescale, rescales.InFloat):
-        return kernel
-    wide = cpu.has_vnni or "avx512bw" in cpu.features
-    # Only some Arm processors add in pairs.
-    return Kernel(kernel.register, (), kernel.rescale if wide else rescales.InFloat())
+    return read
 
 
 def litert_interpreter(model: Runnable, backend: Backend = "builtin", **options: Any) -> Any:
     """An interpreter with its tensors allocated. ``options`` are those of ``Interpreter``."""
-    from ai_edge_litert import interpreter as api
+    from ai_edge_litert import interpreter as api  # type: ignore[import-untyped]
 
     source = {"model_content": model} if isinstance(model, bytes) else {"model_path": model}
     resolver = api.OpResolverType[_RESOLVERS[backend]]

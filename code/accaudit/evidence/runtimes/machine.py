@@ -11,9 +11,10 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from functools import cache, cached_property
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property, partial
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, TypeVar
@@ -23,6 +24,8 @@ from accaudit.evidence.runtimes.processor import Processor, processor
 
 T = TypeVar("T")
 _SERVE = f"from {__name__} import serve; serve()"
+_KEYS = count()
+_kept: dict[int, Callable[[Any], Any]] = {}  # in the process that serves
 
 
 class Machine:
@@ -36,7 +39,7 @@ class Machine:
 
     @cached_property
     def processor(self) -> Processor:
-        return self.call(processor)._replace(emulated=True) if self.emulated else processor()
+        return self.call(processor)._replace(emulated=self.emulated)
 
     def call(self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
         """The function must be one that the process can import. It starts again after an abort."""
@@ -55,6 +58,18 @@ class Machine:
         if failed:
             raise result
         return result  # type: ignore[no-any-return]
+
+    @contextmanager
+    def serving(
+        self, start: Callable[..., Callable[[Any], T]], *arguments: Any, **options: Any
+    ) -> Iterator[Callable[[Any], T]]:
+        """Make a function in the process, such as one that holds a session, and call it there."""
+        self.call(_keep, key := next(_KEYS), start, arguments, options)
+        try:
+            yield partial(self.call, _use, key)
+        finally:
+            if self._process:
+                self.call(_drop, key)
 
     def stop(self) -> None:
         if process := self._process:
@@ -86,6 +101,18 @@ class Machine:
 @cache
 def this_machine() -> Machine:
     return Machine([sys.executable])
+
+
+def _keep(key: int, start: Callable[..., Any], arguments: Any, options: Any) -> None:
+    _kept[key] = start(*arguments, **options)
+
+
+def _use(key: int, argument: Any) -> Any:
+    return _kept[key](argument)
+
+
+def _drop(key: int) -> None:
+    _kept.pop(key, None)
 
 
 def serve() -> None:

@@ -1,13 +1,14 @@
 """ONNX Runtime."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from accaudit.evidence.runtimes.processor import processor
 from accaudit.evidence.runtimes.runtime import Probe, Runnable, Runtime
 from accaudit.formats import Model
 from accaudit.graph import Array, Layer
@@ -18,31 +19,40 @@ _FATAL_ONLY = 4  # ONNX Runtime also logs each error that it raises
 
 
 class OnnxRuntime(Runtime):
-    name, format = "onnxruntime", "onnx"
-
-    @property
-    def library(self) -> str:
-        import onnxruntime  # type: ignore[import-untyped]
-
-        return f"onnxruntime {onnxruntime.__version__}"
+    name, format, package = "onnxruntime", "onnx", "onnxruntime"
 
     @property
     def target(self) -> Target:
-        if processor().saturates_pairs:
-            return targets.AVX2
-        return (
-            targets.VNNI
-            if processor().has_vnni
-            else targets.VNNI._replace(variants={"other": targets.wrapping})
-        )
+        if (kind := self.machine.processor.kind) == "other":
+            return targets.VNNI._replace(variants={kind: targets.wrapping})
+        return self._reduced(targets.TARGETS, kind)
 
-    def run(self, model: Runnable, source: Array) -> Array:
-        return run_onnxruntime(model, source)
+    def run(self, model: Runnable, *inputs: Array) -> Array:
+        return self.machine.call(run_onnxruntime, model, *inputs)
 
-    def probe(self, model: Model, layers: list[Layer], folder: Path) -> Probe:
+    def probe(self, model: Model, layers: list[Layer]) -> AbstractContextManager[Probe]:
         from accaudit.evidence.runtimes.onnxruntime_probe import probe
 
-        return probe(model, layers, folder)
+        return probe(self.machine, model, layers)
+
+
+def save_optimized(
+    model: Runnable, saved: Path, config: Mapping[str, str] | None = None, level: str = "ALL"
+) -> None:
+    """Write the graph that a session would run, after the optimizations up to this level."""
+    import onnxruntime  # type: ignore[import-untyped]
+
+    chosen = getattr(onnxruntime.GraphOptimizationLevel, f"ORT_ENABLE_{level}")
+    onnxruntime_session(
+        model, config, graph_optimization_level=chosen, optimized_model_filepath=str(saved)
+    )
+
+
+def reader(
+    model: Runnable, names: list[str], **options: Any
+) -> Callable[[dict[str, Array]], list[Array]]:
+    """A function from the model's inputs to these of its outputs."""
+    return partial(onnxruntime_session(model, **options).run, names)
 
 
 def onnxruntime_session(

@@ -1,12 +1,14 @@
 """What every runtime offers."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import NamedTuple, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from importlib import import_module
+from typing import ClassVar, NamedTuple
 
-from accaudit.errors import RuntimeRefusal
+from accaudit.errors import RuntimeAbort, RuntimeRefusal
+from accaudit.evidence.runtimes.machine import Machine
 from accaudit.formats import Model
 from accaudit.graph import Array, Layer, Site, Value
 from accaudit.targets.target import Target
@@ -35,22 +37,40 @@ class Probe(NamedTuple):
     run: Callable[[Sequence[Array]], Tensors]  # from the model's inputs, in order
 
 
-class Runtime(Protocol):
+class Runtime(ABC):
+    """A library on one machine. Its models run in that machine's own process."""
+
     name: str
-    format: str
+    format: ClassVar[str]
+    package: ClassVar[str]
+
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
 
     @property
     def library(self) -> str:
         """The package and its version."""
+        return f"{self.package} {self.machine.call(_version, self.package.replace('-', '_'))}"
 
     @property
+    @abstractmethod
     def target(self) -> Target:
-        """The target that covers it, reduced to the path that it takes on this processor."""
+        """The target that covers it, reduced to the path that it takes on its processor."""
 
-    def run(self, model: Runnable, source: Array) -> Array: ...
+    @abstractmethod
+    def run(self, model: Runnable, *inputs: Array) -> Array:
+        """The first output."""
 
-    def probe(self, model: Model, layers: list[Layer], folder: Path) -> Probe:
-        """``folder`` holds any rewritten model for as long as the probe is in use."""
+    @abstractmethod
+    def probe(self, model: Model, layers: list[Layer]) -> AbstractContextManager[Probe]: ...
+
+    def _reduced(self, targets: Iterable[Target], kind: str) -> Target:
+        (found,) = (target for target in targets if kind in target.variants)
+        return found._replace(variants={kind: found.variants[kind]})
+
+
+def _version(module: str) -> str:
+    return str(import_module(module).__version__)
 
 
 @contextmanager
@@ -59,5 +79,7 @@ def refusals(runtime: Runtime) -> Iterator[None]:
         yield
     except ImportError:
         raise
+    except RuntimeAbort as cause:
+        raise RuntimeAbort(f"{runtime.name} aborts on it: {cause}") from None
     except Exception as cause:  # ONNX Runtime's errors share no narrower base
         raise RuntimeRefusal(f"{runtime.name} refuses it: {' '.join(str(cause).split())}") from None

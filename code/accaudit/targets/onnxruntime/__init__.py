@@ -1,6 +1,6 @@
-"""ONNX Runtime on x86."""
+"""ONNX Runtime, and its kernels for x86."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from accaudit.formats import Format
 from accaudit.graph import FLOAT, Layer, Node
@@ -9,6 +9,7 @@ from accaudit.steps.first_block import SAFE_TERMS, FirstBlock
 from accaudit.steps.pairs import SaturatingPairs
 from accaudit.steps.partial_sums import Correction, SaturatingRawProducts
 from accaudit.targets import operators
+from accaudit.targets.onnxruntime import arm
 from accaudit.targets.target import Source, Target, on_arm
 
 SOURCES = tuple(
@@ -25,12 +26,16 @@ SOURCES = tuple(
 )
 
 
-def _layers(format_: Format, node: Node) -> Iterator[Layer]:
-    if node.op not in ("Conv", "ConvTranspose", "Gemm", "MatMul") or not node.input(0).is_float:
-        return format_.layers(node)
-    from accaudit.targets.onnxruntime import fusion  # only a model that needs it loads it
+def _rewrites(makes_unsigned: bool) -> dict[str, Callable[[Node], Iterator[Layer]]]:
+    def layers(node: Node) -> Iterator[Layer]:
+        from accaudit.targets.onnxruntime import fusion  # only a model that needs it loads it
 
-    return fusion.layers(node)
+        return fusion.layers(node, makes_unsigned)
+
+    return dict.fromkeys(("Conv", "ConvTranspose", "Gemm", "MatMul"), layers)
+
+
+_ON_X86 = _rewrites(makes_unsigned=True)
 
 
 def wrapping(layer: Layer) -> Kernel:
@@ -59,10 +64,6 @@ def with_avx2(layer: Layer) -> Kernel:
         order = pair_orders.channel_fastest
     kernel = wrapping(layer)
     return kernel._replace(before=(SaturatingPairs(order),) * paired + kernel.before)
-
-
-def on_neon(layer: Layer, cpu: str) -> Kernel:
-    return operators.onnxruntime(layer, cpu) or wrapping(layer)
 
 
 def _is_symmetric_conv(layer: Layer) -> bool:
@@ -102,7 +103,7 @@ AVX2 = Target(
     ("onnx",),
     {"avx2": with_avx2},
     SOURCES,
-    _layers,
+    _ON_X86,
 )
 VNNI = Target(
     "onnxruntime",
@@ -112,10 +113,11 @@ VNNI = Target(
     "ONNX Runtime with a full 32-bit path, as on x86 with VNNI. The total wraps, except "
     "that the symmetric convolution saturates its raw products, and the matrix product "
     "its first 384, added to the wrapped correction. 16-bit QDQ operators run in floating "
-    "point. The kernels for Arm, AMX and AVX-VNNI-INT8 were not read.",
+    "point. The kernels for AMX and AVX-VNNI-INT8 were not read.",
     ("onnx",),
     {"vnni": with_vnni},
     SOURCES,
-    _layers,
+    _ON_X86,
 )
-TARGETS = [AVX2, VNNI, *on_arm(VNNI, on_neon, ("", ""))]
+_ARM = VNNI._replace(sources=arm.SOURCES, rewrites=_rewrites(makes_unsigned=False))
+TARGETS = [AVX2, VNNI, *on_arm(_ARM, arm.kernel, arm.SUMMARIES)]

@@ -1,4 +1,4 @@
-"""Which float products ONNX Runtime can turn into integer kernels on x86.
+"""Which float products ONNX Runtime can turn into integer kernels.
 
 A product is given in every form that its rewrites could leave. It is left in float only where
 something in the file is known to rule each of them out.
@@ -30,8 +30,11 @@ class _Form(NamedTuple):
     reshaped: bool = False  # whether a Reshape is put before it and after it
 
 
-def layers(node: Node) -> Iterator[Layer]:
-    if fused := [layer for form in _forms(node) for layer in _fused(node, form)]:
+def layers(node: Node, makes_unsigned: bool) -> Iterator[Layer]:
+    """``makes_unsigned`` says that it turns int8 into uint8, as it does on x86 and not on Arm."""
+    if not node.input(0).is_float:
+        yield from qdq.layers(node)
+    elif fused := [layer for form in _forms(node) for layer in _fused(node, form, makes_unsigned)]:
         yield from fused
     else:
         yield from _weights_alone(node)
@@ -70,18 +73,18 @@ def _is_plainly_a_matrix(value: Value) -> bool:
     return value.producer is None and len(value.shape or ()) == 2
 
 
-def _fused(node: Node, form: _Form) -> Iterator[Layer]:
-    if not (sources := list(factors(node, 0, form.reshaped))):
+def _fused(node: Node, form: _Form, makes_unsigned: bool) -> Iterator[Layer]:
+    if not (sources := list(factors(node, 0, makes_unsigned, form.reshaped))):
         return
-    outputs = _output_types(node, form)
-    weights = list(factors(node, 1)) or quantized_weights(
+    outputs = _output_types(node, form, makes_unsigned)
+    weights = list(factors(node, 1, makes_unsigned)) or quantized_weights(
         node, bool(outputs) and form.op != "MatMul"
     )
     in_floats = form.op != "Conv" and (form.reshaped or _may_end_in_floats(form.result))
     for source, weight in product(sources, weights if form.op != "ConvTranspose" else []):
         types = source.operand.kernel_type, weight.operand.kernel_type
-        # Only Gemm has a kernel for int8 inputs, and then for int8 weights alone.
-        if types[0] == "int8" and (form.op, types[1]) != ("Gemm", "int8"):
+        # An int8 input needs int8 weights, and on x86 only Gemm takes one.
+        if types[0] == "int8" and (types[1] != "int8" or (makes_unsigned and form.op != "Gemm")):
             continue
         if types[0] in outputs or in_floats:
             layer = qdq.product(node, source, weight, qdq.sole_output(form.result), bool(form.bias))
@@ -90,7 +93,7 @@ def _fused(node: Node, form: _Form) -> Iterator[Layer]:
                 yield replace(layer, **details)
 
 
-def _output_types(node: Node, form: _Form) -> set[str]:
+def _output_types(node: Node, form: _Form, makes_unsigned: bool) -> set[str]:
     """The types that a kernel could write the result in. It clamps to its type only."""
     for route in routes_from(form.result, CLAMPS):
         other = route.end is None or (route.end.output.is_used and route.end.op != "QuantizeLinear")
@@ -100,7 +103,8 @@ def _output_types(node: Node, form: _Form) -> set[str]:
     for route in qdq.quantizers(form.result):
         if route.end and is_open(route, node) and qdq.output_of(route).narrowed is None:
             moved = form.reshaped or any(step.op in PROPAGATED for step in route.between)
-            types.update(kernel_types(route.end.output, moved))
+            codes = route.end.output
+            types.update(kernel_types(codes, moved) if makes_unsigned else [codes.type])
     return types
 
 

@@ -1,4 +1,4 @@
-"""The forms in which a dequantized value can reach one of ONNX Runtime's integer kernels on x86.
+"""The forms in which a dequantized value can reach one of ONNX Runtime's integer kernels.
 
 Each test here answers "no" only for what is sure to stay as the file has it.
 """
@@ -56,7 +56,9 @@ def _stays(node: Node) -> bool:
     return node.op in _KEPT
 
 
-def factors(node: Node, number: int, reshaped: bool = False) -> Iterator[Factor]:
+def factors(
+    node: Node, number: int, makes_unsigned: bool, reshaped: bool = False
+) -> Iterator[Factor]:
     """Each way in which the codes behind one of a product's inputs can reach its kernel."""
     route = qdq.dequantizer(value := node.input(number))
     if not (route and route.end and is_open(route, node, node.op == "Conv" and number == 0)):
@@ -67,8 +69,11 @@ def factors(node: Node, number: int, reshaped: bool = False) -> Iterator[Factor]
     moved = reshaped or any(step.op in PROPAGATED for step in route.between)
     if factor.codes is None:
         for operand in (factor.operand, *_merged(route.end, factor.operand)):
-            for type_ in kernel_types(codes, moved):
+            for type_ in kernel_types(codes, moved) if makes_unsigned else [codes.type]:
                 yield factor._replace(operand=replace(operand, converted=type_))
+        return
+    if not makes_unsigned:
+        yield factor
         return
     # Stored codes keep their type, unless they are quantized again and that is not folded. Across
     # a Reshape it never is: releases either quantize there anew, or leave the product in float.
