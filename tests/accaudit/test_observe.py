@@ -215,7 +215,7 @@ def test_a_layer_in_doubt_that_cannot_be_observed_leaves_it_incomplete(run, npy)
         result = Tensor("int8", (1, terms), 1 / 256, -128)
         return build([first, Op("SOFTMAX", first.outputs, [result], options("Softmax", beta=1))])
 
-    for terms, status in ((4095, 0), (4096, 3)):
+    for terms, status in ((511, 0), (512, 3)):
         result, out, _ = run("observe", with_softmax(terms), "--inputs", npy(CODES))
         assert (result, "Not observed\n  SOFTMAX" in out) == (status, True)
 
@@ -300,3 +300,12 @@ def test_the_page_never_replaces_the_samples(run, npy):
 def test_a_model_that_the_runtime_refuses(run, npy):
     status, _, err = run("observe", dense([[1, 1]], multiplier=256), "--inputs", npy(CODES))
     assert (status, "litert xnnpack refuses it" in err) == (2, True)
+
+
+def test_a_kernel_that_aborts_takes_only_its_own_process(run, save, tmp_path):
+    sides = [Tensor("int8", (1,), 1.0, name=name) for name in "ab"]
+    path = save(build(Op("ADD", sides, [Tensor("int8", (1,), 2.0**-20)], options("Add"))))
+    np.savez(tmp_path / "x.npz", a=np.int8([1]), b=np.int8([1]))
+    with pytest.raises(accaudit.RuntimeRefusal, match="aborts on it"):
+        accaudit.observe(path, tmp_path / "x.npz", backend="builtin")
+    assert accaudit.confirm(path).report.verdict == "unsafe"

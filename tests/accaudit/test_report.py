@@ -92,7 +92,7 @@ def puzzled(*_):
 
 
 def test_an_unchecked_operator_concerns_only_its_targets(save):
-    model, (plain, other) = load(save(dense([[1]])), ["litert", "xnnpack"], None)
+    model, (plain, other, *_) = load(save(dense([[1]])), ["litert", "xnnpack"], None)
     report = audit_model(model, [plain, other._replace(rewrites={"FULLY_CONNECTED": puzzled})])
     assert verdicts(report) == {"litert": "safe", "xnnpack": "incomplete"}
     assert report.to_dict()["unchecked"][0]["targets"] == ["xnnpack"]
@@ -100,7 +100,7 @@ def test_an_unchecked_operator_concerns_only_its_targets(save):
 
 
 def test_one_targets_doubt_hides_no_fault_of_another(save):
-    model, (first, second) = load(save(build(WRAPS)), ["litert", "xnnpack"], None)
+    model, (first, second, *_) = load(save(build(WRAPS)), ["litert", "xnnpack"], None)
     report = audit_model(model, [first._replace(variants={"any": puzzled}), second])
     assert "safe" not in verdicts(report).values()
 

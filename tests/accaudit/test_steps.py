@@ -132,6 +132,7 @@ def test_no_step_is_left_out():
     of_the_file = {
         ClippedBias,
         rescales.InFloat,
+        rescales.InSixteenBits,
         support.Unsupported,
         support.MultiplierRange,
         support.VanishingMultiplier,

@@ -14,7 +14,8 @@ SIXTEEN = {"input_type": "int16", "zero_point": 0}
 
 
 @pytest.fixture
-def audit(audit):
+def audit(audit, monkeypatch):
+    monkeypatch.setattr("accaudit.targets._COVERS", {})  # so that each name is one target
     return lambda model, *targets, **options: audit(
         model, *(targets or ALL * (not options)), **options
     )

@@ -48,7 +48,7 @@ def register(bits: int) -> Target:
 def choose(names: Iterable[str] = (), bits: int | None = None) -> list[Target]:
     """The named targets and the register, or all the default targets if neither is given."""
     chosen = []
-    for name in dict.fromkeys(each for name in names for each in _COVERS.get(name, [name])):
+    for name in dict.fromkeys(each for given in names for each in _COVERS.get(given, [given])):
         if name not in TARGETS:
             raise ValueError(f"unknown target '{name}': choose from {', '.join(TARGETS)}")
         chosen.append(TARGETS[name])

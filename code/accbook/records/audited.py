@@ -38,8 +38,10 @@ def _evidence(content: bytes) -> dict[str, Any]:
         np.save(inputs, x)
         seen, confirmed = accaudit.observe(model, inputs).to_dict(), accaudit.confirm(model)
     answers = runtimes.run_onnxruntime(content, x).argmax(axis=1)
+    trials = confirmed.to_dict()["trials"]
     return {
-        "trials": confirmed.to_dict()["trials"],
+        # The record names its processor once, apart from what must repeat.
+        "trials": [{key: row[key] for key in row if key != "processor"} for row in trials],
         "samples": seen["samples"],
         "layers": seen["layers"],
         "correct": int((answers == labels).sum()),

@@ -26,6 +26,7 @@ T = TypeVar("T")
 _SERVE = f"from {__name__} import serve; serve()"
 _KEYS = count()
 _kept: dict[int, Callable[[Any], Any]] = {}  # in the process that serves
+_command = [sys.executable]  # that starts another Python like this one
 
 
 class Machine:
@@ -81,7 +82,7 @@ class Machine:
         paths = os.pathsep.join(map(str, [*self._first_paths, *filter(None, sys.path)]))
         self._log = TemporaryFile()  # noqa: SIM115, since it lasts as long as the process
         self._process = subprocess.Popen(
-            [*self._command, "-P", "-c", _SERVE],
+            [*self._command, "-P", "-c", _SERVE, *self._command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
@@ -100,7 +101,7 @@ class Machine:
 
 @cache
 def this_machine() -> Machine:
-    return Machine([sys.executable])
+    return Machine(_command)
 
 
 def _keep(key: int, start: Callable[..., Any], arguments: Any, options: Any) -> None:
@@ -116,6 +117,7 @@ def _drop(key: int) -> None:
 
 
 def serve() -> None:
+    _command[:] = sys.argv[1:]  # a child of an emulated process would otherwise leave the emulator
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # whatever a library prints goes to the log
     signal.signal(signal.SIGINT, signal.SIG_IGN)
