@@ -17,6 +17,7 @@ from onnxruntime.quantization import QuantFormat, QuantType
 
 from accaudit.formats.onnx import routes
 from accaudit.targets.onnxruntime import fusion, operands
+from modelkit.emulator import machine
 from modelkit.graphs import float_graphs, quantized_graphs
 from modelkit.optimized import judge
 from modelkit.quantizer import Samples
@@ -48,7 +49,7 @@ STATIC = st.fixed_dictionaries(
 )
 
 
-def judged(strategy, write, count, folder):
+def judged(strategy, write, count, folder, *where):
     """The counts and the disagreements over ``count`` examples. ``write`` may give up on one."""
     counts, problems = Counter(), []
 
@@ -56,7 +57,7 @@ def judged(strategy, write, count, folder):
     @given(strategy)
     def each(example):
         if write(example, path := folder / "model.onnx") is not False:
-            seen, found = judge(path)
+            seen, found = judge(path, *where)
             counts.update(seen)
             problems.extend(f"{line}\n{onnx.printer.to_text(onnx.load(path))}" for line in found)
 
@@ -75,6 +76,12 @@ def assert_sound_and_useful(counts, problems, count):
 def test_graphs_with_anything_on_each_edge(tmp_path):
     count = ALL * 11 // 10 or 400  # the runtime refuses some
     assert_sound_and_useful(*judged(quantized_graphs(), onnx.save, count, tmp_path), count)
+
+
+def test_the_same_on_arm(tmp_path):
+    count, where = ALL // 10 or 60, (machine("cortex-a72"), "onnxruntime-arm")
+    counts, problems = judged(quantized_graphs(), onnx.save, count, tmp_path, *where)
+    assert (problems[:1], counts["integer kernels"] > 0) == ([], True)
 
 
 def quantize(example, path):
@@ -120,7 +127,7 @@ def test_a_rewrite_that_is_overlooked_is_caught(monkeypatch, tmp_path, module, n
     def stop_at_the_first(example, path):
         if not found:
             onnx.save(example, path)
-            found.extend(judge(path)[1])
+            found.extend(judge(path, *where)[1])
         return False
 
     found = []

@@ -31,7 +31,8 @@ class Filler(Step):
             "both zero points are the lowest code, and the kernel fills the sum with them up to a "
             "multiple of 16 terms, which wraps 16-bit pairs"
         )
-        visible = channels & self.pairs.shows(bounds, 0 * wraps, wraps)
+        below, above, _ = self.pairs.counts(bounds)  # the errors of both add up
+        visible = channels & self.pairs.shows(bounds, below, above + wraps)
         return Fault(channels, visible, detail, remedies.SymmetricWeights(), (17, 16))
 
     def errors(self, sums: Sums, register: Register) -> Errors:

@@ -67,7 +67,7 @@ class Pairs(Step):
         return None
 
     def fault(self, bounds: Bounds, register: Register) -> Fault | None:
-        layer, (below, above, either) = bounds.layer, self._counts(bounds)
+        layer, (below, above, either) = bounds.layer, self.counts(bounds)
         if not (channels := either > 0).any():
             return None
         detail = (
@@ -137,7 +137,7 @@ class Pairs(Step):
         )
         return RiskyPairs(rows, places[:, bad], partners[rows, :, bad].T.astype(np.int32))
 
-    def _counts(self, bounds: Bounds) -> Array:
+    def counts(self, bounds: Bounds) -> Array:
         """For each channel, how many pairs can leave 16 bits downwards, upwards and either way."""
         layer, codes = bounds.layer, self._raw_codes(bounds.layer)
         weights, offset = layer.weights, self.offsets(layer)[1]

@@ -49,7 +49,7 @@ class Split(Remedy):
 
 
 class SymmetricWeights(Remedy):
-    words = "Quantize the weights to [-127, 127], as the format specifies."
+    words = "Quantize the weights to int8 in [-127, 127], as the format specifies."
 
 
 class ReduceRange(Remedy):
