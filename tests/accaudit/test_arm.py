@@ -24,6 +24,17 @@ def wrong_on(path, inputs, right, backend=None):
     }
 
 
+def depthwise(save, weights):
+    """A 3 by 3 convolution in ONNX, and its input of the lowest code."""
+    node = onnx.node("QLinearConv", "x one z w one z s z", group=len(weights))
+    stored = {"one": np.float32(1), "z": np.int8(0), "s": np.float32(2**11)}
+    lowest = np.full((1, len(weights), 3, 3), -128, np.int8)
+    built = onnx.model(
+        [node], ("int8", lowest.shape), "int8", w=weights.reshape(-1, 1, 3, 3), **stored
+    )
+    return save(built), lowest
+
+
 @pytest.mark.parametrize(("multiplier", "first"), [(64, 260), (1, 16_578), (0.5, 33_156)])
 def test_ruy_shifts_one_bit_more(save, multiplier, first):
     for terms, cores in ((first - 1, set()), (first, set(ARM_CORES))):
@@ -69,12 +80,8 @@ def test_ruy_pairs_the_zero_points_that_fill_a_sum(save, terms, cores):
     [(16, -128, ARM_CORES), (8, -128, ARM_CORES), (12, -128, ()), (16, -127, ())],
 )
 def test_onnx_runtimes_depthwise_kernel_pairs_on_every_core(save, channels, weight, cores):
-    node = onnx.node("QLinearConv", "x one z w one z s z", group=channels)
-    stored = {"one": np.float32(1), "z": np.int8(0), "s": np.float32(2**11)}
-    weights, shape = np.full((channels, 1, 3, 3), weight, np.int8), (1, channels, 3, 3)
-    path = save(onnx.model([node], ("int8", shape), "int8", w=weights, **stored))
-    right = round(9 * -128 * weight / 2**11)
-    assert wrong_on(path, [np.full(shape, -128, np.int8)], right) == set(cores)
+    path, lowest = depthwise(save, np.full((channels, 9), weight, np.int8))
+    assert wrong_on(path, [lowest], round(9 * -128 * weight / 2**11)) == set(cores)
     assert affected(path) == ({"onnxruntime-arm", "onnxruntime-arm-dot"} if cores else set())
 
 
@@ -92,6 +99,15 @@ def test_a_product_of_two_activations_in_onnx_runtime(save, type_, cores):
     path = save(onnx.model(nodes, ("float32", (16, 16)), "float32", **stored))
     assert wrong_on(path, [np.full((16, 16), -128, np.float32)], 16 * 128**2) == set(cores)
     assert ("onnxruntime-arm" in affected(path)) == bool(cores)
+
+
+@pytest.mark.parametrize(("channels", "partner"), [(16, 2), (8, 1)])
+@pytest.mark.parametrize("second", [1, 2])
+def test_its_pairs_depend_on_the_number_of_channels(save, channels, partner, second):
+    weights = np.zeros((channels, 9), np.int8)
+    weights[:, [0, second]] = -128
+    path, lowest = depthwise(save, weights)
+    assert bool(wrong_on(path, [lowest], 16)) == bool(affected(path)) == (second == partner)
 
 
 PAIRS = dense(np.full((1, 16), -128), zero_point=0, multiplier=2**-12)

@@ -34,10 +34,10 @@ def test_on_this_processor():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_on_each_kind_of_processor(kind):
-    """Each has layers of its own."""
+    """Each has layers of its own: half of them go to x86, and half to Arm."""
     first = 100_000 * (1 + KINDS.index(kind))
     has_pairs = kind in ("avx2", "cortex-a53", "cortex-a72")
-    seeds = range(first, first + (ALL // len(KINDS) or 40))
+    seeds = range(first, first + (ALL // (2 if kind == "avx2" else 2 * len(ARM_CORES)) or 40))
     assert_agreement(seeds, machine(kind), *["pair-saturation: reproduced"] * has_pairs)
 
 

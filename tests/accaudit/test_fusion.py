@@ -127,7 +127,7 @@ def test_a_rewrite_that_is_overlooked_is_caught(monkeypatch, tmp_path, module, n
     def stop_at_the_first(example, path):
         if not found:
             onnx.save(example, path)
-            found.extend(judge(path, *where)[1])
+            found.extend(judge(path)[1])
         return False
 
     found = []

@@ -87,16 +87,8 @@ def confirm(
             try:
                 runtimes = _runtimes_of(aims[0], model.format.NAME) if names else local
             except RuntimeRefusal as reason:
-                trials.append(
-                    Trial(
-                        finding.site,
-                        finding.kind,
-                        aims[0].runtime,
-                        "not run",
-                        aims[0].name,
-                        note=str(reason),
-                    )
-                )
+                where = finding.site, finding.kind, aims[0].runtime
+                trials.append(Trial(*where, "not run", aims[0].name, note=str(reason)))
                 continue
             trials += [
                 _try_finding(model, nodes[finding.site], finding.kind, each, aims)

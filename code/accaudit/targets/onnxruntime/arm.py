@@ -40,7 +40,8 @@ def _pair_order(layer: Layer, cpu: str) -> pair_orders.Order | None:
     if layer.one_filter_a_group and groups > 1 and not on_left:
         if not symmetric or groups % 8:
             return None
-        return pair_orders.two_apart if layer.terms == 9 else pair_orders.channel_fastest
+        unrolled = layer.terms == 9 and groups % 16 == 0
+        return pair_orders.two_apart if unrolled else pair_orders.channel_fastest
     if cpu not in WITHOUT_DOT_PRODUCTS:
         return None
     if symmetric and layer.weights is not None and layer.window:
