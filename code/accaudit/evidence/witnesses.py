@@ -26,6 +26,7 @@ from accaudit.graph import (
 )
 from accaudit.proof.audit import load
 from accaudit.proof.report import SCHEMA
+from accaudit.proof.witnessable import obstacle
 from accaudit.steps import Fault, Kernel, Kind, Simulator, Step
 from accaudit.steps.rescales import Rescale
 from accaudit.targets.target import Plan, Target, plan
@@ -144,17 +145,8 @@ def _vet(planned: Plan, what: str) -> None:
         raise NoWitness(
             f"{what} is unchecked: {reasons}" if reasons else f"{what} has no integer sum"
         )
-    for layer in planned.kernels:
-        if layer.weights is None or layer.form not in ("conv", "depthwise", "transposed", "dense"):
-            raise NoWitness(f"{what} is not a convolution or a dense layer with stored weights")
-        if layer.addend:
-            raise NoWitness(f"the bias of {what} is computed at run time")
-        if layer.weight.zero_point is None:
-            raise NoWitness(f"the weights of {what} have no fixed zero point")
-        if layer.weight.value.quantization and layer.multiplier is None:
-            raise NoWitness(
-                f"{what} has no fixed input and output scales, so its codes cannot be set"
-            )
+    if reason := obstacle(planned.kernels, what):
+        raise NoWitness(reason)
 
 
 def _fixed_variants(layer: Layer) -> Iterator[Layer]:

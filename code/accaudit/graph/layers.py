@@ -114,10 +114,14 @@ class Layer:
     def one_filter_a_group(self) -> bool:
         """Whether this is a depthwise convolution whose depth multiplier is 1."""
         groups = self.window.groups if self.window else 0
-        shape = self.weight.value.shape  # which tells the count where the weights are computed
-        return self.form == "depthwise" and groups * self.terms == (
-            count_terms(shape) if shape and None not in shape else self.channels * self.terms
-        )
+        return self.form == "depthwise" and groups == self.filters
+
+    @property
+    def filters(self) -> int:
+        """How many channels the kernel computes, even if the file cannot tell them apart."""
+        shape = self.weight.value.shape
+        known = self.weights is None and shape and None not in shape
+        return count_terms(shape or ()) // self.terms if known else self.channels
 
     @cached_property
     def multiplier(self) -> Array | None:

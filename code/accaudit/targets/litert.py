@@ -69,7 +69,7 @@ def _takes_ruy(layer: Layer) -> bool:
     if layer.form not in ("conv", "dense") or (layer.window and layer.window.groups > 1):
         return False
     # LiteRT has a kernel of its own for a matrix times one vector.
-    one_vector = layer.positions == 1 and layer.terms >= 8 and layer.channels >= 4
+    one_vector = layer.positions == 1 and layer.terms >= 8 and layer.filters >= 4
     return not (one_vector and layer.input.bits == 8)
 
 
