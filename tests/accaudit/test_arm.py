@@ -48,6 +48,14 @@ def test_below_one_half_it_does_not_shift(save):
     assert wrong_on(path, [np.full(66_311, 127)], 127, "builtin") == affected(path) == set()
 
 
+def test_the_depthwise_assembly_shifts_last_which_is_coarse_and_no_overflow(save):
+    weights = np.zeros((1, 3, 3, 8))
+    weights[0, 0, 0] = 1
+    details = {"zero_point": 0, "bias": [0] * 8, "depthMultiplier": 1, "input_shape": (1, 4, 4, 8)}
+    path = save(build(layer("DEPTHWISE_CONV_2D", weights, multiplier=8, **details)))
+    assert wrong_on(path, [np.full(128, 3)], 32, "builtin") == affected(path) == set()  # not 24
+
+
 def test_a_product_of_two_activations_in_litert(save):
     sides = [Tensor("int8", (2, 16), 1.0), Tensor("int8", (16, 2), 1.0)]
     result = Tensor("int8", (2, 2), 2.0**12)

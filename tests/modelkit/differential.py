@@ -84,7 +84,7 @@ def _held_against(kernel, runs, visible, raw):
     counts, problems = Counter(), []
     for sums, returned in runs:
         bounds, exact = sums.simulator.bounds, sums.values
-        slack = 0 if raw else kernel.tolerance(bounds)
+        slack = 0 if raw and not kernel.shifts_last else kernel.tolerance(bounds)
         predicted, right = kernel.run(sums).outputs(), unrounded_outputs(sums.layer, exact)
         counts["raw sums" if raw else "requantized outputs"] += returned.size
         if (misses := np.abs(returned - predicted) > slack).any():

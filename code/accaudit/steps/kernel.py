@@ -40,6 +40,7 @@ class Kernel(NamedTuple):
     before: tuple[Step, ...] = ()  # on the way to the final sum
     rescale: Rescale | None = None  # None if it clamps before it narrows
     batched: bool = False  # whether the runtime takes another kernel for a single position
+    shifts_last: bool = False  # whether it rounds first, and so can be off by one unit of the sum
 
     def faults(self, bounds: Bounds) -> Iterator[tuple[Step, Fault]]:
         if fault := ClippedBias().fault(bounds, self.register):
@@ -89,7 +90,7 @@ class Kernel(NamedTuple):
             )
             if self.rescale and self.rescale.rounds_twice:
                 slack += np.minimum(gain, 0.5) + self.rescale.coarseness
-        return np.asarray(0.5 + slack)[:, None]
+        return np.asarray(0.5 + slack + gain * self.shifts_last)[:, None]
 
 
 def _together(each: list[Errors]) -> Errors:

@@ -52,6 +52,14 @@ def kernel(layer: Layer, cpu: str = "x86") -> Kernel:
     return found._replace(rescale=rescales.ShiftOneMore(), batched=True)
 
 
+def kernels(layer: Layer, cpu: str = "x86") -> list[Kernel]:
+    """Arm's assembly for 3 by 3 depthwise filters takes only some shapes, and saturates."""
+    found, square = kernel(layer, cpu), layer.window and layer.window.kernel == (3, 3)
+    if cpu != "x86" and square and layer.one_filter_a_group and layer.input.type == "int8":
+        return [found, found._replace(rescale=None, shifts_last=True)]
+    return [found]
+
+
 def _pairs(layer: Layer) -> list[Step]:
     pairs = WrappingPairs(pair_orders.eight_apart_across_taps)
     if transposed := layer.form == "transposed":
@@ -91,4 +99,4 @@ _SHIFT = (
     "multiplier of 0.5. The 8-bit softmax adds in 32 bits, and the rest is as on litert."
 )
 _PAIRS = "Two products of -128 by -128 can wrap a 16-bit pair, as can the codes 0 of uint8. "
-TARGETS = [X86, *on_arm(X86._replace(sources=(_RUY, _GEMV)), kernel, (_PAIRS + _SHIFT, _SHIFT))]
+TARGETS = [X86, *on_arm(X86._replace(sources=(_RUY, _GEMV)), kernels, (_PAIRS + _SHIFT, _SHIFT))]

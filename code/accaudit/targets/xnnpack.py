@@ -23,12 +23,12 @@ _DELEGATE = litert.SOURCE._replace(files=("tflite/delegates/xnnpack/xnnpack_dele
 
 def kernels(layer: Layer, cpu: str = "x86") -> list[Kernel]:
     """``cpu`` may also be "avx2", for x86 with neither AVX-512 nor VNNI."""
-    builtin = litert.kernel(layer, "x86" if cpu == "avx2" else cpu)
+    builtin = litert.kernels(layer, "x86" if cpu == "avx2" else cpu)
     if _is_left_out(layer):
-        return [builtin]
+        return builtin
     if other := operators.xnnpack(layer, cpu):
         return [other]
-    return [_product(layer, cpu), *[builtin] * _may_be_left_out(layer)]
+    return [_product(layer, cpu), *builtin * _may_be_left_out(layer)]
 
 
 def _product(layer: Layer, cpu: str) -> Kernel:
