@@ -125,12 +125,10 @@ def test_float_models_through_the_stock_quantizer(tmp_path, caplog):
 )
 def test_a_rewrite_that_is_overlooked_is_caught(monkeypatch, tmp_path, module, name, broken):
     def stop_at_the_first(example, path):
-        if not found:
-            onnx.save(example, path)
-            found.extend(judge(path)[1])
+        onnx.save(example, path)
+        assert not judge(path)[1], "caught"
         return False
 
-    found = []
     monkeypatch.setattr(module, name, broken)
-    judged(quantized_graphs(), stop_at_the_first, 400, tmp_path)
-    assert found
+    with pytest.raises(AssertionError, match="caught"):
+        judged(quantized_graphs(), stop_at_the_first, 5000, tmp_path)

@@ -170,13 +170,13 @@ def test_the_pdf_has_true_page_numbers_and_the_solutions(published, language):
 
     reader = PdfReader(published / language / pdf_name(language))
     pages = [squeezed(page.extract_text()) for page in reader.pages]
+    starts = []  # each after the last, since the contents also list titles under the solutions
     for name, chapter in Book(language).chapters.items():
         if name[0].isdigit():
-            title = squeezed(chapter.title)
-            start = next(
-                n for n, text in enumerate(pages, 1) if n > 4 and text.startswith(f"{n}{title}")
-            )
-            assert f"{title}{start}" in "".join(pages[1:4])
+            title, after = squeezed(chapter.title), max(starts, default=2)
+            later = enumerate(pages[after:], after + 1)
+            starts.append(start := next(n for n, text in later if text.startswith(f"{n}{title}")))
+            assert f"{title}{start}" in "".join(pages[1 : starts[0] - 1])
     whole = "".join(pages)
     assert "28,559" in whole  # from a solution
     assert "\\sum" not in whole
