@@ -70,6 +70,7 @@ def test_the_menu_opens_on_a_phone(page):
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto("index.html")
     page.get_by_text("阅读中文版").click()
+    page.wait_for_url("**/zh/**")  # and for the script that opens the menu
     expect(page.locator("#contents")).to_be_hidden()
     page.click("#menu")
     page.click("#contents >> text=越过上限")
