@@ -172,7 +172,12 @@ def hybrid(code, shape, source, **fields):
     channels = op.outputs[0].shape[-1]
     op.inputs[2] = stored(np.linspace(-1, 1, channels), "float32")
     op.outputs[0].shape = (*source[:-1], channels)
-    return build(op), [RANDOM(n).normal(n, 2, source).clip(-1).astype("f4") for n in range(3)]
+    return build(op), floats(source)
+
+
+def floats(shape):
+    """Many are at their least, and so take the lowest code."""
+    return [RANDOM(n).normal(n, 2, shape).clip(-1).astype("f4") for n in range(3)]
 
 
 @pytest.mark.parametrize("kind", ["avx2", "cortex-a72"])
@@ -192,7 +197,30 @@ def hybrid(code, shape, source, **fields):
     ],
 )
 def test_dynamic_range_tflite_layers_are_observed_and_carried(code, shape, source, fields, kind):
-    built, samples = hybrid(code, shape, source, **fields)
+    assert_carried(*hybrid(code, shape, source, **fields), kind)
+
+
+@pytest.mark.parametrize("kind", ["avx2", "cortex-a72"])
+@pytest.mark.parametrize("asymmetric", [False, True])
+@pytest.mark.parametrize(
+    ("source", "shape"),
+    [
+        ((2, 3, 32), (2, 32, 6)),
+        ((2, 3, 32), (32, 6)),
+        ((2, 1, 32), (32, 6)),
+        ((1, 4, 32), (2, 32, 8)),
+        ((2, 1, 3, 32), (3, 32, 8)),
+    ],
+)
+def test_each_row_of_a_dynamic_range_stack_has_its_own_zero_point(source, shape, asymmetric, kind):
+    """The A72's pairs wrap on the codes as they are, before that zero point is taken off."""
+    sides = [Tensor("float32", source), stored(Draw(0).extreme("int8", shape), "int8", 0.01)]
+    result = Tensor("float32", (np.zeros(source) @ np.zeros(shape)).shape)
+    settings = options("BatchMatMul", asymmetricQuantizeInputs=asymmetric)
+    assert_carried(build(Op("BATCH_MATMUL", sides, [result], settings)), floats(source), kind)
+
+
+def assert_carried(built, samples, kind):
     seen, outputs = predicted(built, samples)
     assert (seen.layers[0].sums, seen.unobserved) == (3 * outputs["exact"][0].size, [])
     for target, backend in (("litert", "builtin"), ("xnnpack", "xnnpack")):

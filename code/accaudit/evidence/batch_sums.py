@@ -20,8 +20,8 @@ class Piece:
     simulator: Simulator
     runs: list[Tensors]
     columns: Array
-    zeros: Array  # of the input: one for all positions, or one for each
-    scales: Array | None = None  # likewise, if a kernel chose them
+    zeros: Array  # as in `Sums`
+    scales: Array | None = None  # of the input at each position, if a kernel chose them
     matrices: int = 1
 
     @cached_property
@@ -102,11 +102,9 @@ class Summer:
         else:
             given = columns(layer, codes, matrices)
         if matrices > 1 and len(zeros) > 1:
-            # Positions cannot carry what differs from matrix to matrix, so the codes are centred.
-            given = given - zeros.reshape(matrices, 1, -1)
-            scales = None if scales is None else scales.reshape(matrices, -1)
-            rows = layer.channels // matrices
-            return given, np.zeros(1, int), None if scales is None else scales.repeat(rows, 0)
+            if scales is not None:
+                scales = scales.reshape(matrices, -1).repeat(layer.channels // matrices, 0)
+            return given, zeros.reshape(matrices, 1, -1), scales
         count = given.shape[-1] // len(zeros)
         return given, zeros.repeat(count), None if scales is None else scales.repeat(count)
 

@@ -39,6 +39,10 @@ class Schedule:
         self.model, self.targets = load(task.model, task.targets, task.bits)
         self.nodes = {node.site: node for node in self.model.graph.nodes}
         self.suspects = {finding.site for finding in task.findings} | task.open_sums
+        self._at_risk = {target.name: set(task.open_sums) for target in self.targets}
+        for finding in task.findings:
+            for name in finding.targets if finding.kind != "bias-clipped" else ():
+                self._at_risk[name].add(finding.site)
         every = [Course(EXACT), *(course for each in self.targets for course in courses_of(each))]
         self.outcomes = {course: _outcome(course) for course in every}
         programs = Programs(self.model, task.backend, task.sites, task.folder)
@@ -59,10 +63,7 @@ class Schedule:
                 self._prepare(program, courses)
 
     def at_risk(self, course: Course) -> set[Site]:
-        if course.target is None:
-            return set()
-        found = (item for item in self._task.findings if course.target.name in item.targets)
-        return {item.site for item in found if item.kind != "bias-clipped"} | self._task.open_sums
+        return self._at_risk[course.target.name] if course.target else set()
 
     def is_in_the_file(self, finding: Finding) -> bool:
         """A lost bias, or arithmetic in a type that the file fixes, is the same on any machine."""
@@ -102,10 +103,7 @@ class Schedule:
     def _prepare(self, program: Program, courses: list[Course]) -> None:
         # Where this machine's own kernels can fail, they are simulated too.
         local = program.runtime.target
-        covered = (
-            any(local.name == target.name for target in self.targets)
-            and program.runtime.name != "litert reference"
-        )
+        covered = local.name in self._at_risk and program.runtime.is_a_target
         own = self._task.findings if covered else audit(self.model, [local]).findings
         arithmetic = Arithmetic(program, self.suspects | {finding.site for finding in own})
         if obstacle := self._not_simulated(own, local.name, program):

@@ -11,7 +11,7 @@ from accaudit.evidence.runtimes.program import HeldLayer, Program
 from accaudit.graph import Array, Bounds, Layer, Site, unrounded_outputs
 from accaudit.steps import Kernel
 from accaudit.steps.kernel import Trace
-from accaudit.steps.rounding import Rounding
+from accaudit.steps.rounding import Rounding, halves_away
 from accaudit.steps.saturation import saturated
 
 
@@ -84,8 +84,9 @@ class Arithmetic:
         return Treatment(rounding)
 
     def _can_fail(self, site: Site, layer: Layer, kernel: Kernel) -> bool:
-        bounds = self._bounds.setdefault((site, layer.terms), Bounds(layer))
-        return any(step.kind != "bias-clipped" for step, _ in kernel.faults(bounds))
+        if (key := (site, layer.terms)) not in self._bounds:
+            self._bounds[key] = Bounds(layer)
+        return any(step.kind != "bias-clipped" for step, _ in kernel.faults(self._bounds[key]))
 
 
 def _in_floats(held: HeldLayer, piece: Piece, sums: Array, likes: list[Array]) -> Array:
@@ -121,6 +122,5 @@ def _amended(held: HeldLayer, piece: Piece, sums: Array) -> Array:
     if layer.centred:
         values[wrong] = np.rint(unrounded_outputs(layer, sums)[wrong])
     else:  # a pool that divides the sum of its codes by their number
-        mean = sums[wrong] / layer.terms
-        values[wrong] = np.trunc(mean + np.copysign(0.5, mean)).clip(*layer.input.codes)
+        values[wrong] = halves_away(sums[wrong] / layer.terms).clip(*layer.input.codes)
     return values

@@ -1,6 +1,5 @@
 """From a sum to an output code, in kernels that can overflow before they clamp."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Iterator
 from typing import ClassVar, NamedTuple
@@ -15,6 +14,14 @@ from accaudit.steps.step import Fault, Register, Step
 from accmath import INT32, Interval, fits, rescale, saturate, wrap
 
 
+def fixed_point(multipliers: Array | float, bits: int = 31) -> tuple[Array, Array]:
+    """Fractions of so many bits and left shifts, rounded as by LiteRT's QuantizeMultiplier."""
+    fraction, shift = np.frexp(np.asarray(multipliers, np.float64))
+    whole = np.floor(fraction * 2**bits + 0.5).astype(np.int64)
+    carry = whole >> bits
+    return whole >> carry, shift + carry
+
+
 class Scaling(NamedTuple):
     """One channel's multiplier, also as a 31-bit fraction and a left shift."""
 
@@ -25,12 +32,10 @@ class Scaling(NamedTuple):
 
     @classmethod
     def of(cls, layer: Layer, channel: int, factor: int = 1) -> "Scaling":
-        """Rounded as LiteRT's QuantizeMultiplier rounds, with an output scale so much larger."""
+        """With an output scale that is ``factor`` times the layer's."""
         assert layer.multiplier is not None and layer.output is not None
         multiplier = float(layer.multiplier[channel]) / factor
-        fraction, shift = math.frexp(abs(multiplier))
-        if (mantissa := math.floor(fraction * 2**31 + 0.5)) == 2**31:
-            mantissa, shift = mantissa // 2, shift + 1
+        mantissa, shift = map(int, fixed_point(abs(multiplier)))
         # A mean folds its count into the multiplier, and lowers the shift by the count's length.
         lowered = min(layer.divisor.bit_length() - 1, 32, max(31 + shift, 0))
         mantissa = (mantissa << lowered) // layer.divisor

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from accaudit.graph import Array, Layer, magnitude
+from accaudit.steps.rescales import fixed_point
 
 Method = Callable[[Array, Array], Array]  # from sums and multipliers
 Ratio = Callable[[Array, Array, Array], Array]  # from the input, weight and output scales
@@ -42,8 +43,7 @@ def to_even(sums: Array, multipliers: Array) -> Array:
 
 def to_nearest(sums: Array, multipliers: Array) -> Array:
     """In float64, with halves away from zero."""
-    scaled = sums.astype(np.float64) * multipliers
-    return np.asarray(np.trunc(scaled + np.copysign(0.5, scaled)))
+    return halves_away(sums.astype(np.float64) * multipliers)
 
 
 def once(sums: Array, multipliers: Array) -> Array:
@@ -79,21 +79,20 @@ def before_the_shift(sums: Array, multipliers: Array) -> Array:
 
 
 def through_16_bits(sums: Array, multipliers: Array) -> Array:
-    fraction, shift = np.frexp(multipliers)
-    short = np.floor(fraction * np.float64(2**15) + 0.5).astype(np.int64)
-    carry = short >> 15
-    shift = shift + carry
+    short, shift = fixed_point(multipliers, 15)
     narrowed = _halves_up(sums << np.maximum(shift, 0), -shift).clip(-(2**15), 2**15 - 1)
-    return _halves_up(narrowed * (short >> carry), 15)
+    return _halves_up(narrowed * short, 15)
+
+
+def halves_away(values: Array) -> Array:
+    """To the nearest whole number, as C's round does."""
+    return np.asarray(np.trunc(values + np.copysign(0.5, values, dtype=float)))
 
 
 def _fixed(multipliers: Array) -> tuple[Array, Array]:
-    """A 31-bit fraction and a left shift, as LiteRT's QuantizeMultiplier gives them."""
-    fraction, shift = np.frexp(multipliers.astype(np.float64))
-    whole = np.floor(fraction * 2**31 + 0.5).astype(np.int64)
-    carry = whole >> 31
-    shift = shift + carry
-    return (whole >> carry) * (shift >= -31), shift * (shift >= -31)
+    """LiteRT takes a multiplier that would shift every bit out for zero."""
+    fraction, shift = fixed_point(multipliers)
+    return fraction * (shift >= -31), shift * (shift >= -31)
 
 
 def _high_half(sums: Array, multipliers: Array) -> tuple[Array, Array]:

@@ -68,7 +68,8 @@ class Sums(NamedTuple):
     simulator: Simulator
     columns: Array  # (groups, terms, positions) input codes
     values: Array  # (channels, positions), bias included
-    zeros: Array  # the input's zero point: one for all positions, or one for each
+    # The input's zero point: one, one for each position, or (groups, 1, positions) in a stack.
+    zeros: Array
 
     @property
     def layer(self) -> Layer:
@@ -108,7 +109,7 @@ def _products(
         these, here = slice(first, first + run), slice(start, start + step)
         block: Array = columns[:, these, here].astype(type_)
         if zeros.any():
-            block -= (zeros[here] if len(zeros) > 1 else zeros).astype(type_)
+            block -= (zeros[..., here] if zeros.shape[-1] > 1 else zeros).astype(type_)
         for top in range(0, grouped.shape[1], rows):
             tile: Array = grouped[:, top : top + rows, these].astype(type_)
             if offsets is not None:

@@ -27,6 +27,7 @@ class LiteRT(Runtime):
     def __init__(self, machine: Machine, backend: Backend) -> None:
         super().__init__(machine)
         self.backend, self.name = backend, f"litert {backend}"
+        self.is_a_target = backend != "reference"
 
     @property
     def target(self) -> Target:

@@ -23,12 +23,13 @@ from accaudit.formats.tflite.operands import factor_of, operand_of
 from accaudit.formats.tflite.ranges import ACTIVATIONS
 from accaudit.graph import CODES, Array, Layer, Node, Site, Value
 from accaudit.steps import Kernel, arm_operators
-from accaudit.steps.rounding import Rounding
-from accaudit.targets import cmsis_nn, roundings, tflite_micro
+from accaudit.steps.rounding import Rounding, halves_away
+from accaudit.targets import cmsis_nn, roundings, tflite_micro, xnnpack
 from accaudit.targets.target import Target
 from accmath import INT8, Interval
 
 _MICRO = (tflite_micro.TARGET.name, cmsis_nn.TARGET.name)
+_XNNPACK = [target.name for target in xnnpack.TARGETS]
 _BIAS = {"TRANSPOSE_CONV": 3, "BATCH_MATMUL": None}  # which input it is, if not the third
 
 
@@ -86,7 +87,7 @@ class LiteRTProgram(Program):
     def kernel(self, held: HeldLayer, layer: Layer, target: Target) -> Kernel:
         kernels = target.kernels(layer) or [Kernel(None)]
         # Where XNNPACK may leave a layer to LiteRT, its own kernel is listed first.
-        left = len(kernels) > 1 and target.name.startswith("xnnpack")
+        left = len(kernels) > 1 and target.name in _XNNPACK
         return kernels[left and not self._delegates(held.node)]
 
     def rounding(self, held: HeldLayer, target: Target | None) -> Rounding:
@@ -194,10 +195,10 @@ def _with_zero_point(rows: Array) -> Codes:
     """As LiteRT's PortableAsymmetricQuantizeFloats."""
     least, most = rows.min(1, initial=0).astype(float), rows.max(1, initial=0)
     scales = np.where(least == most, 1, (most - least) / 255)
-    zeros = _half_away(INT8.lo - least / scales).clip(*INT8).astype(np.float32) * (least != most)
+    zeros = halves_away(INT8.lo - least / scales).clip(*INT8).astype(np.float32) * (least != most)
     scales = scales.astype(np.float32)
     return Codes(
-        _half_away(zeros[:, None] + rows * (1 / scales)[:, None]), zeros.astype(int), scales
+        halves_away(zeros[:, None] + rows * (1 / scales)[:, None]), zeros.astype(int), scales
     )
 
 
@@ -205,9 +206,5 @@ def _about_zero(rows: Array) -> Codes:
     """As LiteRT's PortableSymmetricQuantizeFloats."""
     reach = np.abs(rows).max(1)
     reach[reach == 0] = INT8.hi
-    codes = _half_away(rows * (INT8.hi / reach)[:, None])
+    codes = halves_away(rows * (INT8.hi / reach)[:, None])
     return Codes(codes, np.zeros(len(rows), int), reach / INT8.hi)
-
-
-def _half_away(values: Array) -> Array:
-    return np.asarray(np.trunc(values + np.copysign(0.5, values, dtype=float)))

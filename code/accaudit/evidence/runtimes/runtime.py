@@ -21,6 +21,7 @@ class Runtime(ABC):
     name: str
     format: ClassVar[str]
     package: ClassVar[str]
+    is_a_target = True  # False if `target` only lends its name, and has other kernels
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
