@@ -116,7 +116,7 @@ EVIDENCE_MEANS: dict[Evidence, str] = {
     "read": "read in source, and never run",
     "defined": "defined by the width that you gave",
 }
-EVIDENCE_KEY = "The last column says how accaudit's model of each target was tested."
+EVIDENCE_KEY = "The last column says how accaudit's arithmetic model of each target was tested."
 EVERY_TARGET = "every target"
 
 # check
@@ -210,7 +210,7 @@ SUMMARY_COLUMNS = ["Verdict", "Model", "Result"]
 UNSAFE_ON = {True: "An output can change on", False: "Unsafe, with outputs unchanged, on"}
 AFTER_LABEL, RUNTIME_ON = " {clause}.", "{runtime}: {processors}"
 TARGET_COLUMNS = ["Processor", "Runtime", "Target", "Evidence"]
-TARGETS_KEY = "Evidence says how accaudit's model of each target was tested."
+TARGETS_KEY = "Evidence says how accaudit's arithmetic model of each target was tested."
 BY_TARGET = "Verdict for each target"
 LACKS_KERNEL = "{runtime}, which also lacks a kernel for some layer"
 FINDING_SECTIONS = {
