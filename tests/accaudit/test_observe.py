@@ -311,6 +311,13 @@ def test_a_model_that_the_runtime_refuses(run, npy):
     assert (status, "litert xnnpack refuses it" in err) == (2, True)
 
 
+def test_a_refusal_does_not_name_the_copy_that_the_runtime_was_given(run, npy):
+    built = model([node("Relu", "x")], ("float32", (1, 2)), "float32")
+    built.opset_import[0].version = 999
+    status, _, err = run("observe", built.SerializeToString(), "--inputs", npy(CODES.astype("f4")))
+    assert (status, "Opset 999" in err, "tagged" in err) == (2, True, False)
+
+
 def test_a_kernel_that_aborts_takes_only_its_own_process(run, save, tmp_path):
     sides = [Tensor("int8", (1,), 1.0, name=name) for name in "ab"]
     path = save(build(Op("ADD", sides, [Tensor("int8", (1,), 2.0**-20)], options("Add"))))

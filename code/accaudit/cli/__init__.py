@@ -1,6 +1,7 @@
 """The ``accaudit`` command."""
 
 import gc
+import sys
 from collections.abc import Sequence
 
 
@@ -9,13 +10,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # The collector would walk every module again and again while they load, and once more at exit.
     if is_process := arguments is None:
         gc.disable()
+    # From deep in other imports it loads a fifth slower, as CPython's stack outgrows one block.
+    import numpy  # noqa: F401
+
     from accaudit.cli.commands import dispatch
 
     if is_process:
         gc.freeze()
         gc.set_threshold(100_000)  # reading a graph makes many objects, and little garbage
         gc.enable()
-    status = dispatch(arguments)
+    status = dispatch(sys.argv[1:] if arguments is None else arguments)
     if is_process:
         gc.freeze()
     return status

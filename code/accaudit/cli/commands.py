@@ -1,7 +1,7 @@
 """Parse the arguments, run the command that they name, and turn any failure into a status.
 
-Each command is a module with a ``SUMMARY``, an ``add_options`` and a ``run``. All are imported at
-every start, so each imports what only it needs inside ``run``.
+Each command is a module with a ``SUMMARY``, an ``add_options`` and a ``run``. Help imports them
+all, so each imports what only it needs inside ``run``.
 """
 
 import argparse
@@ -9,9 +9,9 @@ import sys
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
+from importlib import import_module
 from typing import Any, NoReturn
 
-from accaudit.cli import check, confirm, fix, observe, targets, witness
 from accaudit.cli.output import STATUS, OutputLost, Refused, allow, complain, refuse, say, show
 from accaudit.errors import InputError, ModelError, NoWitness, RuntimeRefusal
 from accaudit.proof.report import version
@@ -19,7 +19,7 @@ from accaudit.views.language import LANGUAGES, in_language, words
 from accaudit.views.terminal import WIDTH
 from accaudit.views.wording import printable
 
-COMMANDS = (check, witness, confirm, observe, fix, targets)
+COMMANDS = ("check", "witness", "confirm", "observe", "fix", "targets")
 _INTERRUPTED = 130  # as a shell reports SIGINT
 _HELPERS = "archspec threadpoolctl"
 _PACKAGES = {
@@ -50,14 +50,15 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def dispatch(arguments: Sequence[str] | None) -> int:
+def dispatch(arguments: Sequence[str]) -> int:
     with ExitStack() as stack:  # the language lasts until any failure has been told
         return _dispatch(arguments, stack)
 
 
-def _dispatch(arguments: Sequence[str] | None, stack: ExitStack) -> int:
+def _dispatch(arguments: Sequence[str], stack: ExitStack) -> int:
     try:
-        options = _parser().parse_args(arguments)
+        named = [name for name in arguments[:1] if name in COMMANDS]
+        options = _parser(named or COMMANDS).parse_args(arguments)
         stack.enter_context(in_language(options.lang))
         allow(words.BOOK)
         return _run(options)
@@ -90,14 +91,15 @@ def _run(options: argparse.Namespace) -> int:
         return complain(f"this needs {module}: {remedy}")
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(names: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(
         prog="accaudit", description="Prove whether a quantized model's integer sums fit."
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in COMMANDS:
-        name, summary = command.__name__.rpartition(".")[2], command.SUMMARY
+    for name in names:
+        command = import_module(f"accaudit.cli.{name}")
+        summary = command.SUMMARY
         about = f"{summary[0].upper()}{summary[1:]}."
         added = commands.add_parser(name, help=summary, description=about)
         added.set_defaults(run=command.run)

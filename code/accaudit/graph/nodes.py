@@ -6,11 +6,11 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from numpy.typing import NDArray
+import numpy as np
 
 from accaudit.errors import ModelError
 
-Array = NDArray[Any]
+Array = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 Shape = tuple[int | None, ...]  # None is a size that the file leaves open
 T = TypeVar("T")
 

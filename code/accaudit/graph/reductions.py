@@ -3,13 +3,15 @@
 import math
 import operator
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, DTypeLike
 
 from accaudit.graph.nodes import Array
 from accmath import INT8, INT32, Int, Interval, Range, centred_range, endpoints
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike
 
 TILE = 1 << 18  # elements handled at once, few enough to stay in cache
 _RUN = 1 << 15  # the longest stretch of one row in a tile
@@ -53,7 +55,7 @@ def tiles(matrix: Array) -> Iterator[tuple[slice, Array]]:
 
 
 def signed_sums(
-    weights: Array, zero_point: Array | int = 0, type_: DTypeLike = np.int64
+    weights: Array, zero_point: Array | int = 0, type_: "DTypeLike" = np.int64
 ) -> tuple[Array, Array]:
     """For each channel, the sum of the positive ``w - zero_point`` and that of the negative.
 
@@ -89,10 +91,10 @@ def _channels_adjoin(matrix: Array) -> bool:
 
 
 def channel_intervals(
-    weights: ArrayLike,
+    weights: "ArrayLike",
     *,
     zero_point: Int,
-    bias: ArrayLike | None = None,
+    bias: "ArrayLike | None" = None,
     activations: Range = INT8,
 ) -> Intervals:
     """The least and greatest sum of each row of a (channels, K) array of weight codes.
@@ -123,7 +125,7 @@ def magnitude(values: Array) -> int:
     return max(-operator.index(values.min(initial=0)), operator.index(values.max(initial=0)))
 
 
-def _integers(values: ArrayLike, name: str) -> Array:
+def _integers(values: "ArrayLike", name: str) -> Array:
     array = np.asarray(values)
     if array.dtype.kind not in "iu":
         raise TypeError(f"{name} must be integers of at most 64 bits, not {array.dtype}")

@@ -23,7 +23,9 @@ from accaudit.errors import RuntimeAbort
 from accaudit.evidence.runtimes.processor import Processor, processor
 
 T = TypeVar("T")
-_SERVE = f"from {__name__} import serve; serve()"
+_SERVE = f"import numpy; from {__name__} import serve; serve()"  # NumPy first, as in `cli.main`
+# glibc would hand each freed tensor back to the system, and fault the next one in page by page.
+_REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**23), "MALLOC_TRIM_THRESHOLD_": str(2**25)}
 _KEYS = count()
 _kept: dict[int, Callable[[Any], Any]] = {}  # in the process that serves
 _command = [sys.executable]  # that starts another Python like this one
@@ -86,7 +88,7 @@ class Machine:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=os.environ | {"PYTHONPATH": paths},
+            env=_REUSE_MEMORY | os.environ | {"PYTHONPATH": paths},
         )
         return self._process
 

@@ -1,6 +1,7 @@
 """What every runtime offers."""
 
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from accaudit.graph import Array
 from accaudit.targets.target import Target
 
 Runnable = bytes | str | os.PathLike[str]
+_LOADED_FROM = re.compile("Load model from .*? failed: ?")  # often a temporary copy
 
 
 class Runtime(ABC):
@@ -58,4 +60,5 @@ def refusals(runtime: Runtime) -> Iterator[None]:
     except RuntimeAbort as cause:
         raise RuntimeAbort(f"{runtime.name} aborts on it: {cause}") from None
     except Exception as cause:  # ONNX Runtime's errors share no narrower base
-        raise RuntimeRefusal(f"{runtime.name} refuses it: {' '.join(str(cause).split())}") from None
+        said = _LOADED_FROM.sub("", " ".join(str(cause).split()))
+        raise RuntimeRefusal(f"{runtime.name} refuses it: {said}") from None

@@ -18,6 +18,8 @@ _CORRUPT = "the file is corrupt, or not an ONNX model"
 
 
 def varint(data: memoryview, at: int) -> tuple[int, int]:
+    if at < len(data) and (value := data[at]) < 0x80:
+        return value, at + 1
     value = 0
     for place, byte in enumerate(data[at : at + _LONGEST_VARINT]):
         value |= (byte & 0x7F) << 7 * place

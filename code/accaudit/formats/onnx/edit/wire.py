@@ -37,8 +37,7 @@ def decode(data: memoryview) -> list[Field]:
     """The fields of a message that the reader has accepted."""
     fields, at = [], 0
     while at < len(data):
-        # Nearly every key is one byte, which is worth a short cut.
-        key, at = (data[at], at + 1) if data[at] < 0x80 else varint(data, at)
+        key, at = varint(data, at)
         wire = key & 7
         value, at = (FIXED_SIZES[wire], at) if wire in FIXED_SIZES else varint(data, at)
         if wire == _NUMBER:
