@@ -1,12 +1,13 @@
 """`accaudit.observe` beside plain inference and emulation. Each loads the model, on one thread."""
 
+import sys
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from skimage import data, transform
-from timing import Row, fastest, ratio
+from timing import ACCAUDIT, Row, fastest, process, ratio
 
 import accaudit
 from accaudit.evidence.runtimes import litert_interpreter, onnxruntime_session
@@ -17,6 +18,15 @@ from accbook.records.sentences import sentences
 
 SAMPLES, SENTENCES = 100, 32
 MOST_TIMES_PLAIN, MOST_SHARE_OF_EMULATION = 10.3, 0.2
+INFER = """
+import sys, numpy
+from ai_edge_litert.interpreter import Interpreter
+model = Interpreter(sys.argv[1])
+model.allocate_tensors()
+for sample in numpy.load(sys.argv[2]):
+    model.set_tensor(model.get_input_details()[0]["index"], sample[None])
+    model.invoke()
+"""
 
 
 def _crops(side: int) -> np.ndarray:
@@ -83,4 +93,11 @@ def measure(folder: Path) -> Iterator[Row]:
             assert layer.bits_used <= layer.bits_proved, "a sum is outside its proved interval"
         ours, theirs = fastest(partial(accaudit.observe, *files), partial(infer, *files), rounds=3)
         yield ratio(f"`observe`, {SAMPLES} samples, {name}", ours, "plain inference", theirs, limit)
+    np.save(saved := folder / "samples.npy", codes)
+    ours, theirs = fastest(
+        process(ACCAUDIT, "observe", named("MLPerf VWW"), "--inputs", saved),
+        process(sys.executable, "-c", INFER, named("MLPerf VWW"), saved),
+    )
+    work = f"`accaudit observe`, {SAMPLES} samples, MLPerf VWW"
+    yield ratio(work, ours, "a script that runs them", theirs, MOST_TIMES_PLAIN)
     yield _beside_emulation(folder)

@@ -4,8 +4,10 @@ import argparse
 import json
 import platform
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from importlib.metadata import version
+from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -54,6 +56,16 @@ def judged(row: Row) -> tuple[str, bool]:
     return text, not limit or times <= limit
 
 
+def measured(group: str) -> list[Row]:
+    rows = []
+    with TemporaryDirectory() as folder:
+        for row in import_module(group).measure(Path(folder)):
+            text, met = judged(row)
+            print(f"  {'' if met else 'MISSED':<6} {text}", flush=True)
+            rows.append(row)
+    return rows
+
+
 def record(results: dict[str, list[Row]]) -> None:
     """Groups that were not run keep their rows."""
     groups = (json.loads(RECORD.read_bytes()) if RECORD.exists() else {}) | results
@@ -77,17 +89,13 @@ def main() -> int:
     if unknown := set(options.groups).difference(GROUPS):
         parser.error(f"unknown group '{min(unknown)}': choose from {', '.join(GROUPS)}")
     sys.path.append(str(Path(__file__).parents[1]))  # the helpers that the tests use too
-    missed = 0
     results: dict[str, list[Row]] = {}
     for name in options.groups or GROUPS:
         print(name, flush=True)
-        rows = results[name] = []
-        with TemporaryDirectory() as folder:
-            for row in import_module(name).measure(Path(folder)):
-                text, met = judged(row)
-                print(f"  {'' if met else 'MISSED':<6} {text}", flush=True)
-                rows.append(row)
-                missed += not met
+        # Memory that an earlier group had freed would speed up whichever side allocates more.
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            results[name] = fresh.submit(measured, name).result()
+    missed = sum(not judged(row)[1] for rows in results.values() for row in rows)
     if options.record:  # last: a new record leaves the book stale, and `building` builds it
         record(results)
     print(f"Targets missed: {missed}")

@@ -3,16 +3,15 @@
 import compileall
 import json
 import sys
-import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 
-from timing import Row, fastest, process, ratio
+from timing import ACCAUDIT, Row, fastest, process, ratio
 
 from accbook.paths import ROOT
 from accbook.records.public_models import named
 
-CHECK = [Path(sysconfig.get_path("scripts"), "accaudit"), "check"]
+CHECK = [ACCAUDIT, "check"]
 OPEN = "import sys, onnxruntime; onnxruntime.InferenceSession(sys.argv[1])"
 # The model, its number of integer layers, the other process's name and code, and the target.
 CASES = [

@@ -1,12 +1,15 @@
 """How the benchmarks measure."""
 
 import subprocess
+import sysconfig
 import time
 import tracemalloc
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
+ACCAUDIT = Path(sysconfig.get_path("scripts"), "accaudit")
 
 
 def fastest(*jobs: Callable[[], object], rounds: int = 5) -> list[float]:

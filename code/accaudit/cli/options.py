@@ -33,7 +33,8 @@ def add_model(parser: ArgumentParser, statuses: str, count: str | None = None) -
 
 
 def add_bits(parser: ArgumentParser) -> None:
-    parser.add_argument("--bits", type=int, metavar="N", help="take an N-bit register instead")
+    about = "take an N-bit register, in place of the default targets"
+    parser.add_argument("--bits", type=int, metavar="N", help=about)
 
 
 def add_max_terms(parser: ArgumentParser) -> None:
