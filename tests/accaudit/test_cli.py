@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -146,3 +147,9 @@ def test_bits_shows_every_layer_and_leaves_softmax_its_register(run):
     rows = [line.split() for line in out.partition("Width of every layer")[2].splitlines()[2:15]]
     assert [int(row[4]) for row in rows[:12]] == [(255 * n).bit_length() + 1 for n in range(1, 13)]
     assert (status, rows[12][1], rows[12][5]) == (1, "SOFTMAX", "32")
+
+
+def test_the_readme_shows_the_report_as_it_is_printed(run, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[2])
+    shown = Path("README.md").read_text("utf-8").split("```text\n")[1].partition("```")[0]
+    assert shown.startswith("UNSAFE") and run("check", "data/digits.onnx")[1].startswith(shown)

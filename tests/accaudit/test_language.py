@@ -116,7 +116,9 @@ def test_every_template_is_found_again_once_it_is_filled(sentences):
 
 def test_what_is_put_together_from_pieces_is_translated_whole():
     spans = "the sum spans [0, 9]: 5 bits, not 4"
-    lead = "Run `accaudit fix`, which changes no output, or set session.x64quantprecision=1."
+    lead = (
+        "Run `accaudit fix`, which changes no correct output, or set session.x64quantprecision=1."
+    )
     texts = [
         str(remedy(4, lead=first, format=format_))
         for remedy in Remedy.__subclasses__()

@@ -278,7 +278,7 @@ def test_fix_leads_only_where_it_repairs():
         for finding in (each for each in repair.before.findings if "accaudit fix" in each.remedy):
             assert finding.remedy.startswith("Run `accaudit fix`")
             assert finding.kind not in [left.finding.kind for left in repair.left], seed
-            if "changes no output" in finding.remedy and len(repair.before.findings) == 1:
+            if "changes no correct output" in finding.remedy and len(repair.before.findings) == 1:
                 assert repair.exact, seed
             promised += 1
     assert promised > 60

@@ -12,7 +12,7 @@ from accaudit.graph.casts import ends_in_floats
 from accaudit.proof.report import Finding
 from accaudit.steps import Fault, remedies
 
-_EXACT = "Run `accaudit fix`, which changes no output"
+_EXACT = "Run `accaudit fix`, which changes no correct output"
 _BOUNDED = "Run `accaudit fix`, which bounds its change"
 _SETTING = ", or set session.x64quantprecision=1"
 _INTEGER_RESULTS = ("ConvInteger", "MatMulInteger")

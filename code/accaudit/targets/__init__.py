@@ -27,7 +27,7 @@ def register(bits: int) -> Target:
     if bits not in WIDTHS:
         raise ValueError(f"the width must be {WIDTHS[0]} to {WIDTHS[-1]} bits, not {bits}")
     summary = (
-        f"A signed {bits}-bit register that wraps, or that starts from the bias. "
+        f"A signed {bits}-bit register that wraps, or that saturates and starts from the bias. "
         "A softmax keeps its own 32 bits."
     )
 

@@ -92,7 +92,7 @@ X86 = Target(
     "LiteRT, builtin kernels",
     "x86",
     "measured",
-    "LiteRT's own kernels. Sums are 32-bit with the bias added last, or 64-bit in 16x8 "
+    "Sums are 32-bit with the bias added last, or 64-bit in 16x8 "
     "layers that ask for it. A multiplier of 1 or more shifts the sum left in 32 bits. "
     "The default 8-bit softmax adds in floating point. 8-bit ADD and MUL wrap at 16 bits, and "
     "hybrid kernels give a weight of -128 the wrong sign.",

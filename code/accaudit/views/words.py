@@ -198,8 +198,8 @@ TESTED = "Evidence: {evidence} ({meaning})."
 SOURCE = "Source: {repository} at {revision}"
 OWN_TITLE = "--bits N  (any format)"
 OWN = (
-    "Your own hardware: a signed N-bit register that wraps, or that starts from the bias. "
-    "A softmax keeps its own 32 bits."
+    "Your own hardware: a signed N-bit register that wraps, or that saturates and starts from the "
+    "bias. A softmax keeps its own 32 bits."
 )
 
 # pages
