@@ -12,6 +12,8 @@ from timing import Row, fastest, peak_megabytes
 from accaudit.graph import Bounds, Intervals, Layer, Operand, Site, Value
 
 SHAPES = [(4_096, 4_096), (3_001, 5_003), (37, 400_009), (200_003, 75), (500_000, 27)]
+# BLAS has a cost for each row, which on the shortest outweighs the additions.
+LEAST_SPEED_UP, ON_SHORT_ROWS = 20, 16
 
 
 def _bound(weights: np.ndarray) -> Intervals:
@@ -32,6 +34,7 @@ def measure(_: Path) -> Iterator[Row]:
             yield {
                 "shape": "{:,} × {:,}, ".format(*shape) + order,
                 **dict(zip(["seconds", "qonnx_seconds", "one_pass_seconds"], seconds, strict=True)),
+                "least_speed_up": LEAST_SPEED_UP if shape[1] > 32 else ON_SHORT_ROWS,
                 "megabytes": peak_megabytes(ours),
                 "qonnx_megabytes": peak_megabytes(peer),
             }

@@ -28,7 +28,7 @@ GROUPS = [
 ]
 LIBRARIES = ["numpy", "qonnx", "onnxruntime", "ai-edge-litert", "jupyter-book"]
 RECORD = DATA / "benchmarks.json"
-LEAST_SPEED_UP, MOST_MEMORY_SHARE = 20, 0.1  # beside qonnx
+MOST_MEMORY_SHARE = 0.1  # beside qonnx
 MOST_MEGABYTES = 300
 MOST_GROWTH = 12.5  # in time, for ten times the size: linear, with a quarter for caches and noise
 
@@ -41,7 +41,7 @@ def judged(row: Row) -> tuple[str, bool]:
         return (
             f"{row['shape']}: {seconds:.4f} s, {speed:.0f} times as fast as qonnx in {share:.1%} "
             f"of its memory, {seconds / row['one_pass_seconds']:.0f} times one pass",
-            speed >= LEAST_SPEED_UP and share <= MOST_MEMORY_SHARE,
+            speed >= row["least_speed_up"] and share <= MOST_MEMORY_SHARE,
         )
     text = f"{row['work']}: {seconds:.3f} s"
     if "resident_megabytes" in row:
