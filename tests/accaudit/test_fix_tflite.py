@@ -187,6 +187,13 @@ def test_a_hybrid_depthwise_filter_with_one_scale():
     assert not holds(faulty, "conform", [[2, 2]], [6, 10], "litert", HERE[:2]).changes[0].bound
 
 
+def test_a_hybrid_convolution_in_groups_with_one_scale():
+    faulty = build(layer("CONV_2D", [[[[3, 1]]], [[[5, 2]]]], input_type="float32", bias=[0, 0],
+                         bias_type="float32", input_shape=(1, 1, 1, 4)))  # fmt: skip
+    assert accaudit.check(faulty, "xnnpack").verdict == "safe"
+    holds(faulty, "conform", [[2, 2, 2, 2]], [8, 14], "litert", HERE[:2])
+
+
 def test_copies_that_need_a_rescale():
     first, second, output = (Tensor("int8", (1,), scale) for scale in (1.0, 4.0, 2.0))
     flat = build(Op("RESHAPE", [first], [output], options("Reshape", newShape=[1])))

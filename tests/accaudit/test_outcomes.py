@@ -9,14 +9,14 @@ from onnxruntime.quantization import QuantFormat, QuantType
 
 import accaudit
 import accmath as am
-from accaudit.evidence.runtimes import run_litert, run_onnxruntime, this_machine
+from accaudit.evidence.runtimes import run_onnxruntime, this_machine
 from accaudit.evidence.runtimes.emulation import ARM_CORES
 from accaudit.formats import read_model
 from accaudit.formats.onnx.writer import graph, model_of
 from modelkit.emulator import machine
 from modelkit.micro import run_micro
 from modelkit.onnx import model, node
-from modelkit.predicted import misses, predicted
+from modelkit.predicted import misses, predicted, returned
 from modelkit.quantizer import quantized
 from modelkit.random_layers import Draw, random_case
 from modelkit.reports import HOSTILE, Elements
@@ -132,6 +132,17 @@ def test_random_layers_are_predicted_bit_for_bit(part):
     assert not wrong and compared > LAYERS
 
 
+@pytest.mark.parametrize("kind", ["avx2", "cortex-a76"])
+def test_the_last_codes_of_a_uint8_transposed_convolution_round_in_another_way(kind):
+    """Its 27 sums are all ties, 16 of them in a vector."""
+    details = {"input_type": "uint8", "zero_point": 9, "weight_type": "uint8", "multiplier": 0.25}
+    built = build(layer("TRANSPOSE_CONV", np.full((3, 1, 1, 1), 2), input_shape=(1, 3, 3, 1),
+                        output_zero_point=99, **details))  # fmt: skip
+    sample = np.full((1, 3, 3, 1), 8, np.uint8)
+    assert not any(misses(built, [sample], [machine(kind)]).values())
+    assert predicted(built, [sample])[1]["litert"][0].ravel().tolist() == [99] * 16 + [98] * 11
+
+
 def test_dynamic_quantization_and_sequences_of_differing_lengths(tmp_path):
     random = RANDOM(0)
     nodes = [node("MatMul", "x w", "h"), node("Add", "h b", "a"), node("Relu", "a", "r")]
@@ -220,14 +231,52 @@ def test_each_row_of_a_dynamic_range_stack_has_its_own_zero_point(source, shape,
     assert_carried(build(Op("BATCH_MATMUL", sides, [result], settings)), floats(source), kind)
 
 
-def assert_carried(built, samples, kind):
-    seen, outputs = predicted(built, samples)
+@pytest.mark.parametrize("taps", [1, 2])
+def test_xnnpack_leaves_out_a_dynamic_range_filter_that_is_shorter_than_its_stride(taps):
+    x, shape = Tensor("float32", (1, 3, 3, 16)), (1, 6, 6, 4)
+    inputs = [stored(shape, "int32"), stored(np.full((4, taps, taps, 16), -128), "int8", 0.01), x]
+    settings = options("TransposeConv", padding=0, strideW=2, strideH=2)
+    built = build(Op("TRANSPOSE_CONV", inputs, [Tensor("float32", shape)], settings))
+    assert not far_from_the_runtime(built, floats(x.shape), "cortex-a72")
+
+
+def random_dynamic_range_layer(draw):
+    """Its shape decides which of LiteRT's several kernels it takes."""
+    channels, batch = draw.pick(3, 4, 6, 8, 12, 130), draw.pick(1, 2, 4, 8, 16, 20)
+    fields = {"weight_scale": draw.pick(0.01, np.arange(1, channels + 1) / 999)}
+    if draw.pick(True, False):
+        terms = draw.pick(3, 7, 16, 27, 32, 45, 128)
+        fields["asymmetricQuantizeInputs"] = draw.pick(True, True, False)
+        return hybrid("FULLY_CONNECTED", (channels, terms), (batch, terms), **fields)
+    taps, depth, stride = draw.pick(1, 3), draw.pick(3, 5, 16, 27), draw.pick(1, 1, 2)
+    groups = draw.pick(1, 1, 1, 2 - channels % 2)
+    if groups > 1:
+        fields["weight_scale"] = np.resize(fields["weight_scale"], channels)
+    source = (draw.pick(1, 2), *draw.sizes(2, 4), depth * groups)
+    fields |= {"padding": 0, "strideW": stride, "strideH": stride}
+    return hybrid("CONV_2D", (channels, taps, taps, depth), source, **fields)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_random_dynamic_range_layers(kind):
+    for seed in range(LAYERS):
+        assert not far_from_the_runtime(*random_dynamic_range_layer(Draw(seed)), kind), seed
+
+
+def far_from_the_runtime(built, samples, kind):
+    """The outcomes whose outputs differ from the runtime's by more than float32 explains."""
+    (seen, outputs), far = predicted(built, samples), []
     assert (seen.layers[0].sums, seen.unobserved) == (3 * outputs["exact"][0].size, [])
-    for target, backend in (("litert", "builtin"), ("xnnpack", "xnnpack")):
-        returned = [machine(kind).call(run_litert, built, x, backend=backend) for x in samples]
-        ours = outputs[target + "-arm" * (kind != "avx2")]
-        assert np.allclose(ours, returned, rtol=1e-5, atol=1e-4), target
-    assert any(item.changed for item in seen.outcomes)
+    for target, run in returned(built, samples, machine(kind)).items():
+        ours = outputs.get(f"{target}-{kind}", outputs[target])
+        if np.abs(np.subtract(ours, run())).max() > 1e-6 * np.abs(ours).max() + 1e-5:
+            far.append(target)
+    return far
+
+
+def assert_carried(built, samples, kind):
+    assert not far_from_the_runtime(built, samples, kind)
+    assert any(item.changed for item in predicted(built, samples)[0].outcomes)
 
 
 @pytest.mark.parametrize("bits", [9, 14, 17])

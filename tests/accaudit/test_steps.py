@@ -90,7 +90,7 @@ RECIPES = [
     (partial.Head(), "int16", 600, 40, (-128, -128)),
     (partial.HeadFromBias(), "int16", 600, 40, (126, 127)),
     (partial.Sixteenfold(), "int8", 5, 16, (-8, 7)),
-    (NegatedWeights(), "int8", 5, 32, (-128, -120)),
+    (NegatedWeights(), "int8", 21, 32, (-128, -120)),
     (Filler(pairs.WrappingPairs(pair_orders.eight_apart)), "int8", 12, 32, (-128, -127)),
     (partial.SaturatingRawProducts(), "uint8", 70_000, 32, (125, 127)),
     (FirstBlock(), "uint8", 66_400, 32, (127, 127)),

@@ -96,7 +96,7 @@ class Summer:
             codes, zeros, scales = self._program.quantize(self._held, run[source.value])
         else:
             codes, zeros = _codes(source, run), _zero_point(source, run) * layer.centred
-        if layer.window:  # padding holds each image's own zero point
+        if layer.window and layer.window.may_pad:  # padding holds each image's own zero point
             images = zip(np.split(codes, len(zeros)), zeros[:, None], strict=True)
             given = _joined([columns(layer, image, fill=int(zero[0])) for image, zero in images])
         else:

@@ -49,7 +49,7 @@ def wider_weights(case: Case) -> Proposal | None:
 
 def scale_for_each_channel(case: Case) -> Proposal | None:
     for layer, _, _ in case.asking(remedies.LeaveInFloat):
-        if layer.form == "depthwise" and layer.weights is not None:
+        if layer.form in ("conv", "depthwise") and layer.weights is not None:
             factors, detail = np.ones(layer.channels), "its scale is repeated for each channel"
             return proposal(case, "conform", detail, layer, rewritten(layer, factors), factors)
     return None

@@ -8,17 +8,25 @@ from accaudit.steps.simulation import Sums, products
 from accaudit.steps.step import Errors, Fault, Register, Step
 from accmath import INT8
 
+# Terms in the shortest vector: in a build with SSE4.1, and as measured in LiteRT's package.
+_LANES, _LANES_IN_PYTHON = 4, 16
+
 
 class NegatedWeights(Step):
-    """In 8 bits, the negative of -128 is -128."""
+    """In 8 bits, the negative of -128 is -128. Terms that fill no vector are multiplied plainly."""
 
     kind = "intermediate"
 
     def fault(self, bounds: Bounds, register: Register) -> Fault | None:
         layer = bounds.layer
         channels = np.full(layer.channels, layer.weights is None and INT8.lo in layer.weight.codes)
+        if layer.terms < _LANES:
+            return None
         if layer.weights is not None:
-            for rows, tile in tiles(layer.weights.reshape(layer.channels, -1)):
+            in_vectors = layer.weights.reshape(layer.channels, -1)[
+                :, : layer.terms // _LANES * _LANES
+            ]
+            for rows, tile in tiles(in_vectors):
                 channels[rows] |= tile.min(1) == INT8.lo
         if layer.input.codes.lo >= 0 or not channels.any():
             return None
@@ -27,5 +35,6 @@ class NegatedWeights(Step):
 
     def errors(self, sums: Sums, register: Register) -> Errors:
         lowest = (sums.simulator.weights == INT8.lo).view(np.int8)
+        lowest[:, sums.layer.terms // _LANES_IN_PYTHON * _LANES_IN_PYTHON :] = 0
         lost = 256 * products(lowest, np.minimum(sums.columns, 0), 0).ravel()
         return Errors(places := np.flatnonzero(lost), lost[places])

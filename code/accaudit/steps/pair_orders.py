@@ -45,8 +45,14 @@ def eight_apart_across_taps(weights: Array) -> Blocks:
     return eight_apart(weights.reshape(len(weights), -1))
 
 
+def eight_apart_in_whole_runs(weights: Array) -> Blocks:
+    """The same, where the terms after the last run of 16 are added one by one."""
+    rows = weights.reshape(len(weights), -1)
+    return eight_apart(rows[:, : rows.shape[1] // 16 * 16 or 1])
+
+
 def eight_apart_tap_fastest(weights: Array) -> Blocks:
-    """The same in (channel, taps) order."""
+    """Terms k and k + 8 in each run of 16, in (channel, taps) order."""
     return eight_apart_across_taps(np.moveaxis(weights, -1, 1))
 
 

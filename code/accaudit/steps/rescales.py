@@ -221,7 +221,7 @@ class InSixteenBits(InFloat):
 class InFloatCappedAbove(InFloat):
     rule = (
         "256 or more is refused; below that, AVX-512 and VNNI kernels wrap if the result "
-        "and a negative zero point fall below 32 bits"
+        "and a negative zero point fall below the least 32-bit integer"
     )
 
     def fails(self, value: int, scaling: Scaling) -> bool:

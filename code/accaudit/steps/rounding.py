@@ -73,6 +73,13 @@ def twice_in_lanes(sums: Array, multipliers: Array) -> Array:
     return np.where(in_vector, twice_up(sums, multipliers), twice(sums, multipliers))
 
 
+def twice_in_runs(sums: Array, multipliers: Array) -> Array:
+    """The same with sixteen outputs at a time, in the order of one run's tensor."""
+    places = np.arange(sums.size).reshape(sums.shape[::-1]).T
+    in_vector = places < sums.size // 16 * 16
+    return np.where(in_vector, twice_up(sums, multipliers), twice(sums, multipliers))
+
+
 def before_the_shift(sums: Array, multipliers: Array) -> Array:
     fraction, shift = _fixed(multipliers)
     return _halves_up(_halves_up(sums * fraction, 31) << np.maximum(shift, 0), -shift)

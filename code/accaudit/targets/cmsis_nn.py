@@ -54,8 +54,8 @@ TARGET = Target(
     "TFLite Micro with CMSIS-NN on Cortex-M. With DSP instructions, an 8-bit convolution starts "
     "from the bias and the zero-point correction and adds raw products, while a dense layer "
     "centres its input; every such value is checked. 16x8 kernels add their first 512 products "
-    "in 32 bits, and with MVE an LSTM starts them from its bias. Other operators are as on "
-    "tflite-micro.",
+    "in 32 bits, and with MVE an LSTM starts that sum from its bias. Other operators are as "
+    "on tflite-micro.",
     ("tflite",),
     {"cortex-m": partial(tflite_micro.kernels, choose=_optimized)},
     (SOURCE, tflite_micro.SOURCE),

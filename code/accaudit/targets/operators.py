@@ -7,12 +7,11 @@ None stands for a layer that is left to that file. ``cpu`` is a kind of processo
 from accaudit.graph import FLOAT, Layer
 from accaudit.steps import Kernel, Register, Step, pair_orders, remedies, rescales
 from accaudit.steps.elementwise import CastFromFloat
-from accaudit.steps.negation import NegatedWeights
 from accaudit.steps.pairs import WrappingPairs
 from accaudit.steps.partial_sums import Correction, Products, RawProducts, Sixteenfold
 from accaudit.steps.softmax import TableSum
 from accaudit.steps.support import MultiplierRange, Unsupported
-from accaudit.targets import elementwise, support, tflite_micro
+from accaudit.targets import elementwise, hybrid, support, tflite_micro
 from accaudit.targets.target import WITHOUT_DOT_PRODUCTS
 
 _X86 = ("x86", "avx2", "vnni")
@@ -40,7 +39,8 @@ def _builtin(layer: Layer, cpu: str) -> Kernel:
     if layer.form == "softmax" and layer.declared_bits is None:
         return _softmax_of_bytes(layer, cpu)
     if tflite_micro.is_hybrid(layer):
-        return Kernel(Register(32), (*_hybrid_products(layer, cpu), RawProducts(), Correction()))
+        products = hybrid.products(layer, "x86" if cpu in _X86 else cpu)
+        return Kernel(Register(32), (*products, RawProducts(), Correction()))
     if layer.form == "recurrent" and layer.input.bits == 8 and layer.site.op != "SVDF":
         before = (*_pairs_in_rows(layer, cpu), Correction())
         return Kernel(Register(32), before, rescales.ShiftFirst())
@@ -60,23 +60,6 @@ def _softmax_of_bytes(layer: Layer, cpu: str) -> Kernel:
     # The layer's own terms are 8 times those of this kernel, so past 32 bits they prove nothing.
     fits = layer.terms * layer.input.codes.hi in Register(32).limits
     return Kernel(Register(32 if fits else 64), (TableSum(),))
-
-
-def _hybrid_products(layer: Layer, cpu: str) -> tuple[Step, ...]:
-    if layer.weight.bits < 8 or layer.form not in ("conv", "dense", "recurrent"):
-        return ()
-    if cpu in _X86:
-        # Convolutions go to ruy if their rows come in fours, and a vector has four terms or more.
-        by_ruy = layer.form == "conv" and (layer.channels % 4 == 0 or _scales_differ(layer))
-        return () if by_ruy or layer.terms < 4 else (NegatedWeights(),)
-    if layer.form == "conv":
-        return (WrappingPairs(pair_orders.eight_apart_across_taps),)
-    return _pairs_in_rows(layer, cpu)
-
-
-def _scales_differ(layer: Layer) -> bool:
-    scale = layer.weight.scale
-    return scale is not None and bool((scale != scale[0]).any())
 
 
 def _pairs_in_rows(layer: Layer, cpu: str) -> tuple[Step, ...]:

@@ -27,7 +27,7 @@ def builtin(layer: Layer, cpu: str) -> Rounding:
     if layer.form == "depthwise":
         return _fixed(rounding.twice if unsigned else rounding.twice_in_lanes)
     if layer.form == "transposed":
-        return _fixed(rounding.twice_up if unsigned else rounding.twice_in_lanes)
+        return _fixed(rounding.twice_in_runs if unsigned else rounding.twice_in_lanes)
     return _fixed(rounding.once if cpu != "x86" and litert.takes_ruy(layer) else rounding.twice_up)
 
 

@@ -16,6 +16,9 @@ _COPIED = Unsupported(
     "its output has another scale or zero point than its input, and the kernel does not rescale",
     remedies.MatchQuantization(),
 )
+ONE_SCALE = Unsupported(
+    "with a float input, the kernel needs a weight scale for each channel", remedies.LeaveInFloat()
+)
 
 
 def with_conditions(kernel: Kernel, broken: Iterable[Unsupported]) -> Kernel:
@@ -127,7 +130,7 @@ def _weights(layer: Layer) -> Iterator[Unsupported]:
     if layer.form == "transposed" and weight.bits < 8:
         yield _in_float(f"no kernel takes {weight.type} weights for it")
     if layer.form == "depthwise" and hybrid and layer.channels > 1 and not per_channel:
-        yield _in_float("with a float input, the kernel needs a weight scale for each channel")
+        yield ONE_SCALE
     reads_one = layer.form == "dense" or (layer.form == "matmul" and layer.input.bits == 8)
     offset = weight.type != "uint8" and weight.zero_points != (0, 0)
     if offset and (per_channel or hybrid or not reads_one):

@@ -5,7 +5,7 @@ from functools import partial
 from accaudit.graph import Layer
 from accaudit.steps import Kernel, Register, Step, pair_orders, rescales
 from accaudit.steps.pairs import WrappingPairs, WrappingPairsInPhase
-from accaudit.targets import litert, operators
+from accaudit.targets import litert, operators, tflite_micro
 from accaudit.targets.target import Source, Target, on_arm
 
 SOURCE = Source(
@@ -29,7 +29,8 @@ def kernels(layer: Layer, cpu: str = "x86") -> list[Kernel]:
     if _is_left_out(layer):
         return builtin()
     if other := operators.xnnpack(layer, cpu):
-        return [other]
+        hybrid_transposed = layer.form == "transposed" and tflite_micro.is_hybrid(layer)
+        return [other, *(builtin() if hybrid_transposed and _may_be_left_out(layer) else ())]
     return [_product(layer, cpu), *(builtin() if _may_be_left_out(layer) else ())]
 
 
@@ -93,7 +94,8 @@ X86 = Target(
     "LiteRT with XNNPACK",
     "x86",
     "measured",
-    _SHARED + "With AVX-512 or VNNI, a result below 32 bits wraps if the zero point is negative.",
+    _SHARED + "With AVX-512 or VNNI, the rescale wraps if a negative output zero point takes its "
+    "result below the least 32-bit integer.",
     ("tflite",),
     {"x86": kernels},
     (SOURCE, _DELEGATE),

@@ -24,7 +24,7 @@ from accaudit.formats.tflite.ranges import ACTIVATIONS
 from accaudit.graph import CODES, Array, Layer, Node, Site, Value
 from accaudit.steps import Kernel, arm_operators
 from accaudit.steps.rounding import Rounding, halves_away
-from accaudit.targets import cmsis_nn, roundings, tflite_micro, xnnpack
+from accaudit.targets import cmsis_nn, hybrid, roundings, tflite_micro, xnnpack
 from accaudit.targets.target import Target
 from accmath import INT8, Interval
 
@@ -115,20 +115,26 @@ class LiteRTProgram(Program):
         return None
 
     def quantize(self, held: HeldLayer, values: Array) -> Codes:
-        layer, scale = held.layer, held.layer.weight.scale
-        if layer.window:
-            rows = values.reshape(len(values), -1)
-            asymmetric = layer.form != "conv" or bool(scale is not None and np.ptp(scale))
+        layer, window = held.layer, held.layer.window
+        delegated = self.runtime.backend == "xnnpack" and self._delegates(held.node)
+        if window:
+            # XNNPACK makes a dense layer of a 1 by 1 filter, and so quantizes each pixel alone.
+            is_dense = (
+                layer.form == "conv" and max(*window.kernel, *window.strides, window.groups) == 1
+            )
+            by_pixel = delegated and is_dense and layer.terms + layer.channels > 2
+            rows = values.reshape(-1, layer.terms if by_pixel else values[0].size)
+            asymmetric = layer.form != "conv" or hybrid.has_zero_points(layer)
         else:
             values = np.moveaxis(values, layer.axes[0], -1)
             rows = values.reshape(-1, layer.terms)
             asymmetric = bool(held.node.option("asymmetric", 0))
-        if self.runtime.backend == "xnnpack" and self._delegates(held.node):
+        if delegated:
             codes = _between_the_ends(rows)
         else:
             codes = _with_zero_point(rows) if asymmetric else _about_zero(rows)
         shaped = codes.values.clip(*INT8).astype(np.int8).reshape(values.shape)
-        return codes._replace(values=shaped if layer.window else shaped.swapaxes(-1, layer.axes[0]))
+        return codes._replace(values=shaped if window else shaped.swapaxes(-1, layer.axes[0]))
 
     def _is_delegated(self, node: Node) -> bool:
         """The delegate decides by the file alone, and so alike on every processor."""

@@ -17,6 +17,7 @@ SOURCES = tuple(
     for revision, file in (
         ("04c3d924bb04", "mlas/lib/x86_64/QgemmU8X8KernelAvx2.S"),
         ("25baa3e0408f", "mlas/lib/x86_64/ConvSymKernelAvx2.S"),
+        ("4176776229b5", "mlas/lib/convsym.cpp"),
         ("090a79c91f81", "mlas/lib/qgemm.h"),
         ("008eeb96a1e2", "mlas/lib/qgemm_kernel_avx2.cpp"),
         ("bc2b1b5e37c5", "mlas/lib/sqnbitgemm_kernel_avx2_int8_blklen64.h"),
@@ -104,9 +105,9 @@ VNNI = Target(
     "ONNX Runtime",
     "x86 with VNNI",
     "measured",
-    "ONNX Runtime with a full 32-bit path, as on x86 with VNNI. The total wraps, except "
-    "that the symmetric convolution saturates its raw products, and the matrix product "
-    "its first 384, added to the wrapped correction. 16-bit QDQ operators run in floating "
+    "ONNX Runtime with a full 32-bit path, as on x86 with VNNI. The total wraps, but two sums "
+    "saturate: that of the symmetric convolution's raw products, and that of a matrix product's "
+    "wrapped correction and first 384 products. 16-bit QDQ operators run in floating "
     "point. MatMulNBits adds each block in 32 bits at accuracy level 4, and otherwise in floating "
     "point. The kernels for AMX and AVX-VNNI-INT8 were not read, and MatMulNBits was run only on "
     "AVX2 and emulated Arm.",

@@ -117,9 +117,9 @@ def _bias_position(node: Node, layer: Layer) -> int | None:
 
 
 def _takes_channel_scales(layer: Layer) -> bool:
-    """With a float input they select a kernel that quantizes it in another way."""
+    """With a float input they select another way to quantize it, unless the filter has groups."""
     if layer.input.value.is_float:
-        return layer.form == "depthwise"
+        return layer.form == "depthwise" or bool(layer.window and layer.window.groups > 1)
     signed = layer.weight.type != "uint8" and layer.weight.zero_points == (0, 0)
     return signed and layer.form in ("conv", "depthwise", "transposed", "dense")
 
