@@ -324,7 +324,7 @@ def centred_path(
     """
     qs, ws, z = _operands(q, w, zero_point, **ranges)
     differences, b = [code - z for code in qs], _integer(bias, "bias")
-    products = list(map(operator.mul, differences, ws))
+    products = list(map(operator.mul, differences, ws, strict=True))
     return Path({"differences": differences}, [b, *products] if bias_first else [*products, b])
 
 
@@ -337,7 +337,11 @@ def expanded_path(
     [254, 254, 382, 389]
     """
     qs, ws, z = _operands(q, w, zero_point, **ranges)
-    products, correction, b = list(map(operator.mul, qs, ws)), -z * sum(ws), _integer(bias, "bias")
+    products, correction, b = (
+        list(map(operator.mul, qs, ws, strict=True)),
+        -z * sum(ws),
+        _integer(bias, "bias"),
+    )
     prepared = {"weight_sums": running_sums(ws), "correction": [correction]}
     return Path(prepared, [b + correction, *products] if folded else [*products, correction, b])
 

@@ -17,15 +17,17 @@ jobs:
       fail-fast: false
       matrix:
         os: [ubuntu-latest, macos-latest, windows-latest]
-        python: ["3.11", "3.14"]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: ${{ matrix.python }}
+          python-version-file: .python-version
+      - uses: actions/setup-node@v4
+        with:
+          node-version-file: package.json
       - run: python -m pip install uv
-      # The Arm tests skip here: `make arm` needs sources with arm64 packages, as Debian's are.
+      # The Arm tests skip here: `make arm` needs micromamba.
       - if: runner.os == 'Linux'
         run: |
           sudo apt-get update
@@ -48,6 +50,12 @@ jobs:
       url: ${{ steps.deploy.outputs.page_url }}
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version-file: .python-version
+      - uses: actions/setup-node@v4
+        with:
+          node-version-file: package.json
       - id: pages
         uses: actions/configure-pages@v5
       - run: sudo apt-get update && sudo apt-get install -y fonts-noto-cjk fonts-sil-charis

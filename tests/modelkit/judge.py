@@ -29,7 +29,7 @@ def is_right(target, model, inputs, exact, tolerance=2):
     worker = machine(kind) if kind else this_machine()
     try:
         output = worker.call(run, model, *inputs)
-    except (RuntimeAbort, RuntimeError, ValueError):
+    except RuntimeAbort, RuntimeError, ValueError:
         return False
     slack = 0 if output.dtype == bool else tolerance
     return bool(np.abs(output.ravel().astype(float) - np.ravel(exact)).max() <= slack)

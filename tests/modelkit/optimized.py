@@ -83,7 +83,7 @@ def judge(path, machine=None, target=TARGET) -> tuple[Counter[str], list[str]]:
     saved = path.with_name("optimized.onnx")
     try:
         (machine or this_machine()).call(save_optimized, path, saved)
-    except (RuntimeError, RuntimeAbort):
+    except RuntimeError, RuntimeAbort:
         return Counter(refused=1), []
     report, final = accaudit.check(path, [target]), onnx.load(saved)
     # A model whose sums are all in float has nothing to prove, which is no gap in the proof.

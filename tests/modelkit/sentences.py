@@ -15,9 +15,9 @@ _SILENT_CALLS += ("counted",)
 _SILENT_NAMES = ("SUMMARY", "VERDICT_STATUSES", "_PACKAGES", "_HELPERS")
 _SILENT_FUNCTIONS = ("add_options", "add_model", "add_bits", "add_max_terms", "add_html")
 _NOT_SHOWN = {
-    "Value | None", "Node | None", "in float", "cannot run", "not run", "another path",
+    "in float", "cannot run", "not run", "another path",
     "output unchanged", "prediction wrong", "litert {}", "litert reference", "{}<operator {}>",
-    "import numpy; from {} import serve; serve()", "Earlier | None",
+    "import numpy; from {} import serve; serve()",
     "module 'accaudit' has no attribute '{}'", "there are no reports in {}: choose from {}",
     "ul.note legend", "ul.note key", "p.note hash", "b.badge {}", "section.kind {}",
 }  # fmt: skip

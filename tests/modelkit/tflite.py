@@ -22,7 +22,7 @@ class Tensor:
     variable: bool = False
     signature: tuple[int, ...] | None = None
     is_input: bool = False  # although it has data
-    blocks: "tuple[Tensor, Tensor | None, int] | None" = None  # scales, zero points, block size
+    blocks: tuple[Tensor, Tensor | None, int] | None = None  # scales, zero points, block size
 
 
 @dataclass

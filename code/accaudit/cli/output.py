@@ -4,7 +4,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable
 from io import TextIOWrapper
-from typing import Any, TypeVar
+from typing import Any
 
 from accaudit.proof.report import SCHEMA
 from accaudit.views.language import translated, words
@@ -16,8 +16,6 @@ STATUS["accepted"] = 0
 VERDICT_STATUSES = "0 safe, 1 unsafe, 2 wrong file or options, 3 incomplete"
 PROGRESS_DELAY = 0.5  # seconds
 
-T = TypeVar("T")
-
 
 class OutputLost(Exception):
     """Standard output takes no more."""
@@ -27,7 +25,7 @@ class Refused(Exception):
     """The options are wrong, or a file cannot be written."""
 
 
-def progress(command: str) -> Callable[[Iterable[T]], Iterable[T]]:
+def progress[T](command: str) -> Callable[[Iterable[T]], Iterable[T]]:
     if not (sys.stderr and sys.stderr.isatty()):
         return iter
     from tqdm import tqdm  # slow to import, and of no use in a pipe

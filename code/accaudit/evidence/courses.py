@@ -29,7 +29,7 @@ class Course(NamedTuple):
     def is_second_core(self) -> bool:
         return bool(self.target and self.name != self.target.name and not self.saturates)
 
-    def only(self, *sites: Site) -> "Course":
+    def only(self, *sites: Site) -> Course:
         """With the faults of these layers alone."""
         return self._replace(faults=frozenset(sites))
 

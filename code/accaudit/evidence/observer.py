@@ -72,7 +72,7 @@ class Observer:
                     self._blame(walk, course, sample, right, given)
             if course.target and course in self._alike:
                 first = named[course.target.name]
-                if not all(map(are_same, first, outputs[course])):
+                if not all(map(are_same, first, outputs[course], strict=True)):
                     self._alike.remove(course)
         return named
 

@@ -31,7 +31,7 @@ class Feed(NamedTuple):
     may_be_cut: bool = True  # whether an array is sure to be a batch if it has the same axes
 
     @classmethod
-    def of(cls, value: Value, codes: Operand | None, is_batch: bool) -> "Feed":
+    def of(cls, value: Value, codes: Operand | None, is_batch: bool) -> Feed:
         if value.type not in np.sctypeDict:
             raise InputError(f"the input '{value.name}' has a type that NumPy files cannot hold")
         fixed = (

@@ -115,7 +115,7 @@ def _hits(sums: Sums, kernel: Kernel, kind: Kind) -> tuple[list[Trigger], list[i
         moved *= ~Intervals(exact, exact).outside(signed_range(kernel.register.bits))[0, hit]
     margins = (0.5 - np.abs(ends - codes)).min(axis=0)
     errors = (trace.held - exact)[0, hit].tolist()
-    found = map(Trigger, sums.columns[0].T[hit], moved, margins)
+    found = map(Trigger, sums.columns[0].T[hit], moved, margins, strict=True)
     return list(found), errors
 
 

@@ -68,7 +68,7 @@ class _Source:
             return f'"{len(self._strings) - 1}"'
         try:
             return str(ord(_unescaped(lexeme["character"]))) if lexeme["character"] else " "
-        except (ValueError, TypeError):  # not one byte, which matters only inside a model
+        except ValueError, TypeError:  # not one byte, which matters only inside a model
             return lexeme[0]
 
     def models(self) -> Iterator[tuple[str, str, bool]]:

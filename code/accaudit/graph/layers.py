@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from accaudit.errors import ModelError, NotUnderstood
-from accaudit.graph.nodes import Array, Node, Shape, Site, T
+from accaudit.graph.nodes import Array, Node, Shape, Site
 from accaudit.graph.operands import CODES, ONES, Operand
 from accaudit.graph.reductions import Intervals
 from accaudit.graph.windows import Window
@@ -88,20 +88,20 @@ class Layer:
         }
         return {what: values for what, values in given.items() if values is not None}
 
-    def once(self, key: object, compute: Callable[[], T]) -> T:
+    def once[T](self, key: object, compute: Callable[[], T]) -> T:
         """What follows from the layer alone, kept since many targets ask for it."""
         if key not in self._kept:
             self._kept[key] = compute()
         return self._kept[key]  # type: ignore[no-any-return]
 
-    def at(self, terms: int) -> "Layer":
+    def at(self, terms: int) -> Layer:
         """A layer of open length, as it is when its sum has so many terms."""
         addend = self.addend
         if addend and self.form == "arithmetic":
             addend = Intervals(*(end // self.terms * terms for end in addend))
         return replace(self, terms=terms, addend=addend, is_open=False)
 
-    def on_input(self, shape: tuple[int, ...]) -> "Layer":
+    def on_input(self, shape: tuple[int, ...]) -> Layer:
         """The layer in a run that gives its input this shape."""
         if not self.is_open:
             return self

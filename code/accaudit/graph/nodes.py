@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,6 @@ from accaudit.errors import ModelError
 
 Array = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 Shape = tuple[int | None, ...]  # None is a size that the file leaves open
-T = TypeVar("T")
 
 
 class Site(NamedTuple):
@@ -33,8 +32,8 @@ class Quantization(NamedTuple):
 class Blocks(NamedTuple):
     """Quantization with a scale for each run of ``size`` codes along the last axis."""
 
-    scales: "Value"
-    zero_points: "Value | None"
+    scales: Value
+    zero_points: Value | None
     size: int
 
 
@@ -58,8 +57,8 @@ class Value:
     quantization: Quantization | None = None  # in a format that keeps it with the value
     blocks: Blocks | None = None  # likewise
     number: int = -1  # shared only by values that are the same, or that a runtime may merge
-    producer: "Node | None" = field(default=None, repr=False)
-    readers: list["Node"] = field(default_factory=list, repr=False)
+    producer: Node | None = field(default=None, repr=False)
+    readers: list[Node] = field(default_factory=list, repr=False)
     is_output: bool = False  # of the model
     first_axis: str = ""  # the name that the file gives it
     # The rest is inferred, in a format whose runtimes rewrite the graph.
@@ -96,7 +95,7 @@ class Node:
     outputs: list[Value]
     options: dict[str, Any]
     inputs: list[Value | None] = field(default_factory=list)
-    holder: "Node | None" = field(default=None, repr=False)  # the node in whose body it is
+    holder: Node | None = field(default=None, repr=False)  # the node in whose body it is
     bodies: tuple[Body, ...] = ()  # those among its options
 
     def __post_init__(self) -> None:
@@ -121,7 +120,7 @@ class Node:
             raise ModelError(f"input {number} of '{self.site.name}' is missing")
         return value
 
-    def option(self, name: str, default: T) -> T:
+    def option[T](self, name: str, default: T) -> T:
         """An option, which must have the type of its default."""
         value = self.options.get(name, default)
         if not isinstance(value, type(default)):

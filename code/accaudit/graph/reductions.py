@@ -27,7 +27,7 @@ class Intervals(NamedTuple):
     def outside(self, allowed: Interval) -> Array:
         return (self.lo < allowed.lo) | (self.hi > allowed.hi)
 
-    def plus(self, lo: Array | int, hi: Array | int) -> "Intervals":
+    def plus(self, lo: Array | int, hi: Array | int) -> Intervals:
         return Intervals(self.lo + lo, self.hi + hi)
 
     def hull(self) -> Interval:
@@ -55,7 +55,7 @@ def tiles(matrix: Array) -> Iterator[tuple[slice, Array]]:
 
 
 def signed_sums(
-    weights: Array, zero_point: Array | int = 0, type_: "DTypeLike" = np.int64
+    weights: Array, zero_point: Array | int = 0, type_: DTypeLike = np.int64
 ) -> tuple[Array, Array]:
     """For each channel, the sum of the positive ``w - zero_point`` and that of the negative.
 
@@ -91,10 +91,10 @@ def _channels_adjoin(matrix: Array) -> bool:
 
 
 def channel_intervals(
-    weights: "ArrayLike",
+    weights: ArrayLike,
     *,
     zero_point: Int,
-    bias: "ArrayLike | None" = None,
+    bias: ArrayLike | None = None,
     activations: Range = INT8,
 ) -> Intervals:
     """The least and greatest sum of each row of a (channels, K) array of weight codes.
@@ -125,7 +125,7 @@ def magnitude(values: Array) -> int:
     return max(-operator.index(values.min(initial=0)), operator.index(values.max(initial=0)))
 
 
-def _integers(values: "ArrayLike", name: str) -> Array:
+def _integers(values: ArrayLike, name: str) -> Array:
     array = np.asarray(values)
     if array.dtype.kind not in "iu":
         raise TypeError(f"{name} must be integers of at most 64 bits, not {array.dtype}")

@@ -69,7 +69,7 @@ def _in_file(path: Path) -> list[Record]:
         values = list(_values(data.decode(json.detect_encoding(data))))
     except json.JSONDecodeError as cause:
         raise InputError(f"line {cause.lineno} is not the JSON that check --json prints") from None
-    except (ValueError, OverflowError, RecursionError):
+    except ValueError, OverflowError, RecursionError:
         raise InputError("it is not the JSON that check --json prints") from None
     if not values:
         raise InputError("it is empty (a shell empties a file as soon as `>` names it)")
@@ -131,7 +131,7 @@ def _records_of(report: Any) -> Iterator[Record]:
 
 
 def _site(row: dict[str, Any]) -> Site:
-    return Site(*map(_field, [row] * 4, Site._fields, (int, int, str, str)))
+    return Site(*map(_field, [row] * 4, Site._fields, (int, int, str, str), strict=True))
 
 
 def _fault(row: dict[str, Any]) -> Fault:

@@ -26,7 +26,7 @@ class Change(NamedTuple):
     weight_bound: float  # on the change of one weight, in its old steps
 
     @classmethod
-    def of(cls, site: Site, made: Proposal) -> "Change":
+    def of(cls, site: Site, made: Proposal) -> Change:
         (exact, bound, weights), layer = made.effect, made.layer
         is_sum = layer.multiplier is None and layer.form not in ("softmax", "norm", "elementwise")
         unit, what = "sum" if is_sum else "output", (made.action, made.detail, made.channels)
@@ -60,7 +60,7 @@ class Repair:
     def exact(self) -> bool:
         return all(change.exact for change in self.changes)
 
-    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> "Repair":
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> Repair:
         """Write whole files or none, and return the result with their paths."""
         paths = saving.paths(Path(path), self.external is not None)
         saving.vet(paths, self.sources, overwrite)

@@ -22,11 +22,11 @@ class Standing(NamedTuple):
     on_codes: set[str]  # those on which a kernel takes its codes
     lost: set[int]  # the channels whose bias is clipped
 
-    def take_pairs_of(self, other: "Standing") -> None:
+    def take_pairs_of(self, other: Standing) -> None:
         for key in [key for key in self.faults if key[1] == "pair-saturation"]:
             self.faults[key] = other.faults[key]
 
-    def compared(self, before: "Standing", may_take_floats: bool) -> set[str]:
+    def compared(self, before: Standing, may_take_floats: bool) -> set[str]:
         """Whether it is "better" for some target, "worse" for some, or both or neither."""
         unfused = not may_take_floats and before.on_codes - self.on_codes - self.unchecked
         found = {"worse"} if unfused or self.unchecked - before.unchecked else set()

@@ -42,7 +42,9 @@ class FirstBlock(Intermediate):
         return np.array([starts + terms.sum(1) for starts, terms in _additions(sums)])
 
     def lost(self, sums: Sums, values: Array, bits: int) -> Array:
-        return np.array([list(map(lost_to_saturation, *each)) for each in _additions(sums)])
+        return np.array(
+            [list(map(lost_to_saturation, *each, strict=True)) for each in _additions(sums)]
+        )
 
     def shows(self, bounds: Bounds, reach: Intervals) -> Array:
         lost = np.minimum(INT32.hi - reach.hi, 0), np.maximum(INT32.lo - reach.lo, 0)

@@ -31,7 +31,7 @@ class Scaling(NamedTuple):
     zero_point: int
 
     @classmethod
-    def of(cls, layer: Layer, channel: int, factor: int = 1) -> "Scaling":
+    def of(cls, layer: Layer, channel: int, factor: int = 1) -> Scaling:
         """With an output scale that is ``factor`` times the layer's."""
         assert layer.multiplier is not None and layer.output is not None
         multiplier = float(layer.multiplier[channel]) / factor

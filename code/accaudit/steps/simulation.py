@@ -4,13 +4,11 @@ from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from accaudit.graph import TILE, ZERO, Array, Bounds, Layer, magnitude
-
-T = TypeVar("T")
 
 
 class Simulator:
@@ -20,7 +18,7 @@ class Simulator:
         self.layer, self.bounds = layer, Bounds(layer)
         self._kept: dict[Hashable, Any] = {}
 
-    def once(self, key: Hashable, compute: Callable[[Bounds], T]) -> T:
+    def once[T](self, key: Hashable, compute: Callable[[Bounds], T]) -> T:
         """What a step works out from the weights alone, kept for later inputs."""
         if key not in self._kept:
             self._kept[key] = compute(self.bounds)
@@ -38,7 +36,7 @@ class Simulator:
         assert self.layer.weight.zero_point is not None
         return np.subtract(self.weights, self.layer.weight.zero_point[:, None], dtype=np.int32)
 
-    def converted(self, type_: str) -> "Simulator":
+    def converted(self, type_: str) -> Simulator:
         """The same layer in a kernel that takes its input in this type."""
         if type_ not in self._kept:
             other = Simulator(replace(self.layer, input=replace(self.layer.input, converted=type_)))
@@ -53,7 +51,7 @@ class Simulator:
 
     def sums(
         self, columns: Array, zeros: Array | None = None, products: Array | None = None
-    ) -> "Sums":
+    ) -> Sums:
         """``zeros`` is needed where each run chooses the input's zero point."""
         if zeros is None:
             zeros = np.array([self.layer.input.zero_points.lo * self.layer.centred])

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
 
 from accaudit.graph import Site
 from accaudit.repair.result import Change, Left, Repair
@@ -10,8 +9,6 @@ from accaudit.views import terminal, wording
 from accaudit.views.language import translated, words
 from accaudit.views.terminal import paragraphs, table, wrap
 from accaudit.views.wording import counted, position, printable
-
-T = TypeVar("T")
 
 _EXAMPLES = 3
 _TAKE_LONGER = ("unsigned", "wider-bias", "wider-weights")
@@ -44,7 +41,7 @@ def render(repair: Repair) -> str:
     )
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def _grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups: dict[Hashable, list[T]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)

@@ -39,7 +39,7 @@ class _Template(NamedTuple):
     pieces: list[tuple[str, str | None]]  # each literal of the translation, and the field after it
 
     @classmethod
-    def of(cls, english: str, chinese: str) -> "_Template":
+    def of(cls, english: str, chinese: str) -> _Template:
         # A sentence is also met without its capital or its full stop.
         parsed = list(Formatter().parse(chinese.removesuffix("。")))
         kinds = {int(field): kind or "" for _, field, kind, _ in parsed if field}

@@ -102,7 +102,7 @@ def table(rows: Sequence[Sequence[object]], sides: str) -> list[str]:
         short = text if layout.width(text) <= width else "..." + layout.ending(text, width - 3)
         return _GAP + layout.padded(short, side, width)
 
-    return ["".join(map(fitted, row, sides, widths)).rstrip() for row in cells]
+    return ["".join(map(fitted, row, sides, widths, strict=False)).rstrip() for row in cells]
 
 
 def _label(site: Site) -> list[object]:
@@ -175,7 +175,7 @@ def _open_sums(report: Report) -> list[str]:
         key=lambda item: sorted(math.inf if n is None else n for n in item.proved.values()),
     )
     lengths = (words.PROVED.format(length=wording.proved_lengths(item)) for item in ranked)
-    items = list(map(Unchecked, (item.site for item in ranked), lengths))
+    items = list(map(Unchecked, (item.site for item in ranked), lengths, strict=False))
     lines = gaps(words.OPEN_SUMS, items, rest=words.OTHER_LIMITS)
     return lines + wrap(words.ASK_PROMISE, 2) * wording.needs_promise(report)
 

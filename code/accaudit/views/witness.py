@@ -34,4 +34,4 @@ def render(witness: Witness, paths: list[Path]) -> str:
 
 
 def _row(*cells: str) -> str:
-    return "  " + "".join(map(padded, cells, "<>>", (10, 22, 16)))
+    return "  " + "".join(map(padded, cells, "<>>", (10, 22, 16), strict=False))

@@ -330,7 +330,7 @@ USED_CAPTION = (
 )
 
 # confirm
-OUTCOMES: "dict[Outcome, str]" = {
+OUTCOMES: dict[Outcome, str] = {
     "prediction wrong": "the runtime gives neither what was predicted for it nor for the target. "
     "This is a bug in accaudit: please report it with this output.",
     "reproduced": "the runtime returns the wrong value that was predicted.",
@@ -357,7 +357,7 @@ NO_CHANGE_FOUND = "This input triggers the fault, but none was found that change
 WROTE = "Wrote {path}"
 
 # fix
-ACTIONS: "dict[Action, str]" = {
+ACTIONS: dict[Action, str] = {
     "unsigned": "Unsigned codes",
     "wider-arithmetic": "Wider arithmetic",
     "wider-bias": "An int64 bias",

@@ -1,7 +1,7 @@
 """The look that all figures share, and the few strokes that they have in common."""
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
@@ -27,7 +27,6 @@ SATURATED: dict[str, Any] = {"color": AMBER, "linestyle": (0, (5, 1.2, 1, 1.2))}
 LIMIT: dict[str, Any] = {"color": INK, "linestyle": (0, (1, 2)), "linewidth": 1}
 REGISTERS = {"exact": EXACT, "wrapped": WRAPPED, "saturated": SATURATED}
 
-T = TypeVar("T")
 Draw = Callable[[Figure, Dataset, Words], None]
 
 
@@ -54,7 +53,7 @@ def is_narrow(fig: Figure) -> bool:
     return fig.get_figwidth() < WIDTH
 
 
-def either(fig: Figure, wide: T, narrow: T) -> T:
+def either[T](fig: Figure, wide: T, narrow: T) -> T:
     return narrow if is_narrow(fig) else wide
 
 

@@ -50,7 +50,7 @@ def _keeps_ranges(node: Node) -> bool:
     if node.op not in _KEEP_RANGES or node.option("activation", 0):
         return False
     before, after = node.input(0).quantization, node.output.quantization
-    return bool(before and after and all(map(np.array_equal, before[:2], after[:2])))
+    return bool(before and after and all(map(np.array_equal, before[:2], after[:2], strict=True)))
 
 
 def _products(model: Model) -> dict[Site, Layer]:

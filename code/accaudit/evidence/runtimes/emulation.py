@@ -28,6 +28,7 @@ ARM_CORES = {
         Core("neoverse-v1", "max,sve=off,pauth=off", 0xD40, ("asimd", "asimddp", "i8mm")),
     )
 }
+ARM_PYTHON = "3.14"  # the latest that the runtimes have builds for
 HASWELL = ["qemu-x86_64", "-cpu", "Haswell"]  # AVX2 without VNNI, which QEMU cannot emulate
 
 
@@ -46,14 +47,15 @@ def emulated(kind: str) -> Machine:
     """It raises `RuntimeRefusal` with the reason if there is none."""
     if kind in ARM_CORES:
         folder = arm_folder()
-        if not ((folder / "versions.json").exists() and shutil.which("qemu-aarch64")):
+        python = folder / f"system/bin/python{ARM_PYTHON}"
+        is_set_up = python.exists() and (folder / "versions.json").exists()
+        if not (is_set_up and shutil.which("qemu-aarch64")):
             raise RuntimeRefusal(
                 "Arm emulation is not set up: run `make arm` in the book's repository"
             )
         qemu = ["qemu-aarch64", "-cpu", ARM_CORES[kind].qemu, "-L", str(folder / kind)]
         # The guest's own library comes before any of the host's.
-        python = (folder / "system/usr/bin/python3").resolve()
-        library = folder / "system/usr/lib" / python.name
+        library = folder / "system/lib" / python.name
         return Machine(
             [*qemu, str(python)],
             [library, library / "lib-dynload", folder / "packages"],

@@ -17,12 +17,11 @@ from functools import cache, cached_property, partial
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, TypeVar
+from typing import Any
 
 from accaudit.errors import RuntimeAbort
 from accaudit.evidence.runtimes.processor import Processor, processor
 
-T = TypeVar("T")
 _SERVE = f"import numpy; from {__name__} import serve; serve()"  # NumPy first, as in `cli.main`
 # glibc would hand each freed tensor back to the system, and fault the next one in page by page.
 _REUSE_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**23), "MALLOC_TRIM_THRESHOLD_": str(2**25)}
@@ -44,7 +43,7 @@ class Machine:
     def processor(self) -> Processor:
         return self.call(processor)._replace(emulated=self.emulated)
 
-    def call(self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+    def call[T](self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
         """The function must be one that the process can import. It starts again after an abort."""
         with self._lock:
             process = self._process or self._start()
@@ -53,7 +52,7 @@ class Machine:
                 pickle.dump((Path.cwd(), function, arguments, options), process.stdin, 5)
                 process.stdin.flush()
                 failed, result = pickle.load(process.stdout)
-            except (EOFError, OSError, pickle.UnpicklingError):
+            except EOFError, OSError, pickle.UnpicklingError:
                 raise RuntimeAbort(self._last_words(process.wait())) from None
             except BaseException:  # its answer would otherwise go to the next call
                 self.stop()
@@ -63,7 +62,7 @@ class Machine:
         return result  # type: ignore[no-any-return]
 
     @contextmanager
-    def serving(
+    def serving[T](
         self, start: Callable[..., Callable[[Any], T]], *arguments: Any, **options: Any
     ) -> Iterator[Callable[[Any], T]]:
         """Make a function in the process, such as one that holds a session, and call it there."""
@@ -107,7 +106,7 @@ class InProcess(Machine):
     def __init__(self) -> None:
         super().__init__(())
 
-    def call(self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
+    def call[T](self, function: Callable[..., T], *arguments: Any, **options: Any) -> T:
         return function(*arguments, **options)
 
 

@@ -67,7 +67,9 @@ class OnnxProgram(Program):
             with refusals(self.runtime):
                 if not sessions:  # the first run tells the types of the inputs
                     sessions.append(
-                        self._session(nodes, list(map(_declared, given, arrays)), names)
+                        self._session(
+                            nodes, list(map(_declared, given, arrays, strict=True)), names
+                        )
                     )
                 return list(sessions[0].run(names, feeds))
 

@@ -55,7 +55,7 @@ def _version(module: str) -> str:
 def refusals(runtime: Runtime) -> Iterator[None]:
     try:
         yield
-    except (ImportError, MemoryError):
+    except ImportError, MemoryError:
         raise
     except RuntimeAbort as cause:
         raise RuntimeAbort(f"{runtime.name} aborts on it: {cause}") from None

@@ -26,7 +26,7 @@ def layers(node: Node) -> Iterator[Layer]:
     try:
         limits, length = CODES[result.type], length_of(summed_sizes(node))
         reach = sum_range(node, length["terms"]) if node.op in SUMS else exact_range(node).hull()
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise NotUnderstood("it may add or multiply integers whose range is not known") from None
     # An open sum that has no room for a second term is as unbounded as a fixed one.
     ends = (end * (1 + length["is_open"]) for end in reach)

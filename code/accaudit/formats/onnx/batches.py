@@ -14,7 +14,7 @@ def keeps_samples_apart(node: Node, value: Value) -> bool:
     """``value`` is the input that holds them."""
     try:
         return _keeps(node, value, len(shapes.shape_of(value)), shapes.shape_of(node.output))
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         return False
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from accaudit.errors import ModelError
 from accaudit.formats.files import MOST_AXES, as_array, check_size, section, unreadable
@@ -11,8 +11,6 @@ from accaudit.formats.tflite import schema
 from accaudit.formats.tflite.flatbuffer import Table
 from accaudit.formats.tflite.operators import INDICES
 from accaudit.graph import CODES, Blocks, Graph, Node, Quantization, Site, Value, bits_of
-
-T = TypeVar("T")
 
 
 def recognizes(head: bytes) -> bool:
@@ -131,7 +129,7 @@ def _blocks(tensor: Table, values: list[Value]) -> Blocks | None:
     return Blocks(_pick(values, scales, "tensor"), zeros, details.integer("size"))
 
 
-def _pick(items: Sequence[T], number: int, what: str) -> T:
+def _pick[T](items: Sequence[T], number: int, what: str) -> T:
     if not 0 <= number < len(items):
         raise ModelError(f"the file is corrupt: it refers to {what} {number} of {len(items)}")
     return items[number]

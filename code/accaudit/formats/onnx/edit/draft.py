@@ -34,7 +34,7 @@ class _Item:
     outputs: list[str]
     index: int = -1  # of the node in the file, or of the one for whose sake it was added
     heir_of: str | None = None  # for a new one, the value whose name it takes if that goes
-    bodies: dict[int, "_Graph"] = default(default_factory=dict)  # by the place of their attribute
+    bodies: dict[int, _Graph] = default(default_factory=dict)  # by the place of their attribute
     is_gone: bool = False
     source: Field | None = None  # a node as the file has it, until it is changed
 
