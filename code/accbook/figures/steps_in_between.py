@@ -88,7 +88,7 @@ def all_orders(fig: Figure, data: Dataset, t: Words) -> None:
         dy=-6,
         color=s.RED,
     )
-    s.note(axes[0], t("saturated"), 2.75, 27, dx=1, dy=-8, color=s.AMBER)
+    s.note(axes[0], t("saturated"), 2.75, 0, dx=1, dy=-3, color=s.AMBER)
     lost = first["exact"] - first["saturated"]
     s.arrow(axes[0], (2, first["exact"]), (2, first["saturated"]), s.AMBER)
     s.note(axes[0], t("{n} lost", n=lost), 2.5, 168, dx=2, color=s.AMBER)
