@@ -54,7 +54,7 @@ def pair_plane(fig: Figure, data: Dataset, t: Words) -> None:
         s.note(ax, t("can\nsaturate"), side * 92, side * 92)
         s.note(ax, t("safe"), side * 92, -side * 92, color=s.BLUE)
     s.note(ax, t("both within\n[−{n}, {n}]", n=inner), 0, 0)
-    label = t("{a} of\n{b} pairs", a=unsafe, b=len(first) ** 2)
+    label = t("the two corners\nhold {a} of\n{b} pairs", a=unsafe, b=len(first) ** 2)
     s.note(ax, label, 127, *s.either(fig, (92, 8, 0), (127, -1, 3)), color=s.AMBER)
     for axis in (ax.xaxis, ax.yaxis):
         s.ticks(axis, [-128, -64, 0, 64, 127])
