@@ -8,7 +8,7 @@ import csv
 import hashlib
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -18,6 +18,7 @@ from accbook.words import Words, number
 
 Row = dict[str, Any]
 SPREADSHEET_DIGITS = 15
+_MOST_ALIGNED_PLACES = 3  # beyond which a column holds numbers of many sizes
 
 
 def _stored(value: Any) -> str:
@@ -38,6 +39,16 @@ def _parsed(text: str) -> Any:
     if re.fullmatch(r"-?\d+", text):
         return int(text)
     return float(text) if re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", text) else text
+
+
+def _aligned(column: Sequence[Any]) -> list[str]:
+    """Numbers get the same few decimal places, so that their points line up."""
+    texts = [v if isinstance(v, str) else number(v) for v in column]
+    numbers = (text for text, v in zip(texts, column, strict=True) if not isinstance(v, str))
+    places = max((len(text.partition(".")[2]) for text in numbers), default=0)
+    if not 0 < places <= _MOST_ALIGNED_PLACES:
+        return texts
+    return [v if isinstance(v, str) else f"{v:,.{places}f}".replace("-", "−") for v in column]
 
 
 def _csv(rows: Iterable[Iterable[Any]], newline: str) -> str:
@@ -84,9 +95,9 @@ class Dataset:
 
     def markdown(self, t: Words) -> str:
         headings, *rows = self.translated(t)
-        columns = zip(*rows, strict=True)
+        columns = list(zip(*rows, strict=True))
         rule = [":--" if all(isinstance(v, str) for v in column) else "--:" for column in columns]
-        shown = [[v if isinstance(v, str) else number(v) for v in row] for row in rows]
+        shown = zip(*map(_aligned, columns), strict=True)
         return "\n".join(f"| {' | '.join(line)} |" for line in [headings, rule, *shown])
 
     def spreadsheet(self, t: Words) -> bytes:

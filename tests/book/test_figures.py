@@ -13,7 +13,7 @@ from matplotlib.text import Text
 from accbook.dataset import Dataset
 from accbook.figures import render, style
 from accbook.notebooks import Book
-from accbook.words import LANGUAGES
+from accbook.words import LANGUAGES, Words
 
 # A 375 px phone less its margins, and the column of text on a desktop.
 NARROW_PIXELS, WIDE_PIXELS = 343, 640
@@ -105,3 +105,12 @@ def test_no_caption_names_a_part_by_its_lightness(language):
 def test_a_label_is_folded_evenly_and_only_on_a_phone(text, columns, folded):
     assert style.fold(Figure((style.NARROW_WIDTH, 1)), text, columns) == folded
     assert style.fold(Figure((style.WIDTH, 1)), text, columns) == text
+
+
+def test_a_table_lines_up_decimal_points_unless_its_numbers_differ_much_in_size():
+    rows = [dict(a=0.125, b=1e-5, c=1000), dict(a=-1000, b=2, c=None), dict(a=None, b=0.5, c=3)]
+    assert Dataset.of(rows).markdown(Words("en")).splitlines()[2:] == [
+        "| 0.125 | 0.00001 | 1,000 |",
+        "| −1,000.000 | 2 |  |",
+        "|  | 0.5 | 3 |",
+    ]

@@ -170,6 +170,9 @@ def test_the_pdf_has_true_page_numbers_and_the_solutions(published, language):
             later = enumerate(pages[after:], after + 1)
             starts.append(start := next(n for n, text in later if text.startswith(f"{n}{title}")))
             assert f"{title}{start}" in "".join(pages[1 : starts[0] - 1])
+    contents = "".join(pages[1 : starts[0] - 1])
+    for listed in Book(language).toc["parts"]:
+        assert squeezed(Words(language)(listed["caption"])) in contents
     whole = "".join(pages)
     assert "28,559" in whole  # from a solution
     assert "\\sum" not in whole

@@ -15,6 +15,8 @@ from accbook.words import Words
 
 TOOLS = ["accaudit", "jupyter-book", "sphinx", "nbval", "matplotlib", "numpy", "scikit-learn"]
 COVER = re.compile(r'src="\.\./(fig-[\w-]+)[.\w]*"')
+_OUTPUT = re.compile(r'<div class="output stream.*?</pre>', re.DOTALL)
+_WIDE = re.compile("[\u3000-\u9fff\uff01-\uff60]+")  # Chinese and its punctuation
 FOLDED = "hide-input"  # the tag of a cell whose code is shown only on request
 
 
@@ -74,6 +76,7 @@ def finish(body: str, book: Book, published: bool) -> str:
     if "<!-- versions -->" in body:
         listed = ", ".join(f"{name} {version(name)}" for name in TOOLS)
         body = body.replace("<!-- versions -->", f"<p>Python {python_version()}, {listed}</p>")
+    body = _OUTPUT.sub(lambda found: _WIDE.sub(r'<span class="cjk">\g<0></span>', found[0]), body)
     body = interactive.fill(body, t, published)
     body = body.replace('title="Link to this heading"', f'title="{t("Link")}"')
     # Browsers may break a line after a formula, even before the punctuation that closes it.

@@ -1,6 +1,8 @@
 """One PDF an edition: the site's pages joined into one, and printed by Chromium."""
 
 import io
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from bs4 import BeautifulSoup
@@ -15,6 +17,7 @@ from accbook.site.parts import part
 from accbook.words import LANGUAGES, Words
 
 SCREEN_ONLY = {"try", "check"}  # pages that do nothing on paper
+_MOST_UNBROKEN_LINES = 35  # of a cell, which would otherwise leave half a page empty before it
 
 
 def _article(name: str, language: str) -> Any:
@@ -23,6 +26,11 @@ def _article(name: str, language: str) -> Any:
     article: Any = BeautifulSoup(html, "html.parser").article
     for element in article.select(".headerlink, .tools, .screen, details.hide"):
         element.decompose()
+    for cell in article.select(".cell"):
+        if not cell.get_text(strip=True):  # it would let the page break after a heading
+            cell.decompose()
+        elif cell.get_text().count("\n") > _MOST_UNBROKEN_LINES:
+            cell["class"].append("long")
     for element in article.select("details"):
         element["open"] = ""
     for element in article.select("[id]"):
@@ -43,18 +51,26 @@ def _article(name: str, language: str) -> Any:
     return article
 
 
+def _contents(book: Book, articles: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    """Each part's title, with its headings. Those of the list of figures would repeat the rest."""
+    for listed in book.toc["parts"]:
+        names = (Path(entry["file"]).name for entry in listed["chapters"])
+        pages = ((name, "h1" if name == "figures" else "h1, h2") for name in names)
+        headings = [
+            h for name, tags in pages if name in articles for h in articles[name].select(tags)
+        ]
+        yield Words(book.language)(listed["caption"]), headings
+
+
 def _print(page: Page) -> bytes:
     return page.pdf(prefer_css_page_size=True, print_background=True, outline=True, tagged=True)
 
 
 def _edition(page: Page, address: str, language: str) -> None:
-    names = [name for name in Book(language).names if name not in SCREEN_ONLY]
-    articles = [_article(name, language) for name in names]
-    headings = [heading for article in articles for heading in article.select("h1, h2")]
-    contents = [
-        (h.name, h.parent["id"], h.get_text()) for h in headings if h.parent["id"][:5] != "index"
-    ]
-    html = part("print", Words(language), articles=map(str, articles), contents=contents)
+    book = Book(language)
+    articles = {name: _article(name, language) for name in book.names if name not in SCREEN_ONLY}
+    texts, contents = map(str, articles.values()), list(_contents(book, articles))
+    html = part("print", Words(language), articles=texts, contents=contents)
     url = f"{address}{language}/print.html"
     page.route(url, lambda route: route.fulfill(body=html, content_type="text/html"))
     page.goto(url, timeout=300_000)  # the whole book, on what may be a busy machine
