@@ -337,11 +337,8 @@ def expanded_path(
     [254, 254, 382, 389]
     """
     qs, ws, z = _operands(q, w, zero_point, **ranges)
-    products, correction, b = (
-        list(map(operator.mul, qs, ws, strict=True)),
-        -z * sum(ws),
-        _integer(bias, "bias"),
-    )
+    products = list(map(operator.mul, qs, ws, strict=True))
+    correction, b = -z * sum(ws), _integer(bias, "bias")
     prepared = {"weight_sums": running_sums(ws), "correction": [correction]}
     return Path(prepared, [b + correction, *products] if folded else [*products, correction, b])
 

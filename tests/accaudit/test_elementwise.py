@@ -241,7 +241,7 @@ def test_a_quantized_division_is_unchecked_since_small_quotients_go_wrong(audit)
     sources = [Tensor("int8", (1, 1), 1.0, -128) for _ in range(2)]
     built = build(Op("DIV", sources, [Tensor("int8", (1, 1), 1.0)], options("Div")))
     assert audit(built).verdict == "incomplete"
-    assert not is_right("litert", built, [[-127], [72]], 0)
+    assert not is_right("tflite-micro", built, [[-127], [72]], 0)
 
 
 def test_an_operator_without_a_sum_is_a_layer_only_at_fault_or_alone(audit):

@@ -44,7 +44,8 @@ def test_the_record_repeats(name, kind, monkeypatch):
     measured = store.measure(name, kind)
     fix = f"data/{name}.json is out of date: run `make data RECORD={name}`, then `make sync`"
     assert measured["results"] == within(stored["results"], int(count)), fix
-    assert measured.get("versions") == stored.get("versions"), fix
+    if kind != "vnni":  # which cannot be emulated, and so not recorded again on every machine
+        assert measured.get("versions") == stored.get("versions"), fix
     for file, content in measured["files"].items():
         assert (DATA / file).read_bytes() == bytes.fromhex(content), fix
 

@@ -87,7 +87,8 @@ def _run(options: argparse.Namespace) -> int:
     except ModuleNotFoundError as cause:
         if (module := (cause.name or "").partition(".")[0]) not in _PACKAGES:
             raise
-        remedy = f"run `pip install {_PACKAGES[module]}`, or reinstall with the `runtimes` extra"
+        packages = _PACKAGES[module]
+        remedy = f"under Python 3.14, run `pip install {packages}` or install the `runtimes` extra"
         return complain(f"this needs {module}: {remedy}")
 
 

@@ -15,8 +15,10 @@ SOURCE = Source(
     "90b983c2b3f1",
     (
         "tensorflow/lite/kernels/internal/{common,quantization_util}.cc",
-        "tensorflow/lite/kernels/internal/reference/integer_ops/{conv,depthwise_conv,pooling}.h",
-        "tensorflow/lite/kernels/internal/reference/integer_ops/{fully_connected,transpose_conv}.h",
+        "tensorflow/lite/kernels/internal/reference/integer_ops/{conv,pooling}.h",
+        "tensorflow/lite/kernels/internal/reference/integer_ops/depthwise_conv.h",
+        "tensorflow/lite/kernels/internal/reference/integer_ops/transpose_conv.h",
+        "tensorflow/lite/kernels/internal/reference/integer_ops/fully_connected.h",
         "tensorflow/lite/kernels/internal/reference/{batch_matmul,reduce,softmax}.h",
         "tensorflow/lite/micro/kernels/{conv,fully_connected,svdf_common,lstm_eval}.cc",
         "tensorflow/lite/micro/kernels/{activations,add,sub,lstm_eval}_common.cc",

@@ -6,7 +6,7 @@ Models are built here and only run on the machine, which may have nothing but th
 from typing import Any, NamedTuple
 
 import numpy as np
-from ai_edge_litert import schema_py_generated as schema  # type: ignore[import-untyped]
+from ai_edge_litert import schema_py_generated as schema
 
 from accaudit.evidence import runtimes
 from accaudit.evidence.runtimes.emulation import ARM_CORES

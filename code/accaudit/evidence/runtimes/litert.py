@@ -47,7 +47,7 @@ class LiteRT(Runtime):
 
 def litert_interpreter(model: Runnable, backend: Backend = "builtin", **options: Any) -> Any:
     """An interpreter with its tensors allocated. ``options`` are those of ``Interpreter``."""
-    from ai_edge_litert import interpreter as api  # type: ignore[import-untyped]
+    from ai_edge_litert import interpreter as api
 
     source = {"model_content": model} if isinstance(model, bytes) else {"model_path": model}
     resolver = api.OpResolverType[_RESOLVERS[backend]]

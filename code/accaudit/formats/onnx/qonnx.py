@@ -115,7 +115,7 @@ def _quantized(node: Node) -> Factor:
 def _centred_codes(node: Node, values: Any, scale: Array) -> Array:
     """In the values' own precision, as QONNX works them out."""
     if node.op == "BipolarQuant":
-        return np.where(values >= 0, 1.0, -1.0)
+        return np.asarray(np.where(values >= 0, 1.0, -1.0))
     zero, width = _constant(node, 2, "zero point"), _constant(node, 3, "bit width")
     if width.size != 1 or (bits := width.item()) not in range(1, 33):
         raise NotUnderstood("the width of a Quant is not one whole number from 1 to 32")
@@ -127,7 +127,7 @@ def _centred_codes(node: Node, values: Any, scale: Array) -> Array:
     with np.errstate(all="ignore"):
         steps = values / scale + zero
     if signed and bits == 1:
-        return np.where(steps >= 0, 1.0, -1.0) - zero
+        return np.asarray(np.where(steps >= 0, 1.0, -1.0) - zero)
     count = 2 ** int(bits)
     ends = (narrow - count // 2, count // 2 - 1) if signed else (0, count - 1 - narrow)
     return np.asarray(_ROUNDINGS[mode](steps).astype(np.float64).clip(*ends) - zero)

@@ -82,7 +82,7 @@ def _without_a_sum(node: Node, codes: list[Value]) -> Iterator[Layer]:
     elif op in arithmetic.OPERATIONS and (node.output.type in CODES or op == "CAST"):
         yield from arithmetic.layers(node) if node.output.type in CODES else ()
     elif op == "DIV" and scaled:
-        raise NotUnderstood("its kernel shifts by more than 31 bits for small quotients")
+        raise NotUnderstood("TFLite Micro's kernel shifts by more than 31 bits for small quotients")
     else:
         raise NotUnderstood("its integer arithmetic is not modelled")
 
