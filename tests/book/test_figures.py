@@ -108,7 +108,11 @@ def test_a_label_is_folded_evenly_and_only_on_a_phone(text, columns, folded):
 
 
 def test_a_table_lines_up_decimal_points_unless_its_numbers_differ_much_in_size():
-    rows = [dict(a=0.125, b=1e-5, c=1000), dict(a=-1000, b=2, c=None), dict(a=None, b=0.5, c=3)]
+    rows = [
+        {"a": 0.125, "b": 1e-5, "c": 1000},
+        {"a": -1000, "b": 2, "c": None},
+        {"a": None, "b": 0.5, "c": 3},
+    ]
     assert Dataset.of(rows).markdown(Words("en")).splitlines()[2:] == [
         "| 0.125 | 0.00001 | 1,000 |",
         "| −1,000.000 | 2 |  |",
