@@ -45,7 +45,7 @@ def problems(project, guard, language):
         ("structure", EN, "** Past the limit,", "** Past $L$,", "plain text"),
         ("structure", EN, "> $$", "> $$\\n> ", "Use one line"),
         ("structure", EN, "ipynb#white-wall", "ipynb#black-wall", "which is missing"),
-        ("editions", ZH, "start, step = 5, 6", "start, step = 5, 7", "other code.*make sync"),
+        ("editions", ZH, "addend = 5, 6", "addend = 5, 7", "other code.*make sync"),
         ("editions", ZH, 'id=\\"circle\\"', 'id=\\"ring\\"', "other labels"),
         ("editions", ZH, "ipynb#white-wall", "ipynb#map", "other links"),
         ("editions", ZH, "\\\\bmod 2^n", "\\\\bmod 2^m", "other displayed equations"),

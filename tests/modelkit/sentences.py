@@ -17,7 +17,7 @@ _SILENT_FUNCTIONS = ("add_options", "add_model", "add_bits", "add_max_terms", "a
 _NOT_SHOWN = {
     "in float", "cannot run", "not run", "another path",
     "output unchanged", "prediction wrong", "litert {}", "litert reference", "{}<operator {}>",
-    "import numpy; from {} import serve; serve()",
+    "import numpy; from {} import serve; serve()", "Earlier | None",
     "module 'accaudit' has no attribute '{}'", "there are no reports in {}: choose from {}",
     "ul.note legend", "ul.note key", "p.note hash", "b.badge {}", "section.kind {}",
 }  # fmt: skip

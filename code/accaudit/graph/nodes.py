@@ -6,11 +6,11 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
+from numpy.typing import NDArray
 
 from accaudit.errors import ModelError
 
-Array = np.ndarray[tuple[Any, ...], np.dtype[Any]]
+Array = NDArray[Any]
 Shape = tuple[int | None, ...]  # None is a size that the file leaves open
 
 

@@ -3,15 +3,13 @@
 import math
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from accaudit.graph.nodes import Array
 from accmath import INT8, INT32, Int, Interval, Range, centred_range, endpoints
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike, DTypeLike
 
 TILE = 1 << 18  # elements handled at once, few enough to stay in cache
 _RUN = 1 << 15  # the longest stretch of one row in a tile

@@ -40,7 +40,7 @@ def check(
     *,
     bits: int | None = None,
     max_terms: int | None = None,
-    accept: Earlier | None = None,
+    accept: "Earlier | None" = None,  # noqa: UP037, since inspect.signature would evaluate it
     progress: Progress = iter,
 ) -> Report:
     """Check a model against the named targets and a register of ``bits`` bits.

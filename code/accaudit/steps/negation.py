@@ -23,10 +23,8 @@ class NegatedWeights(Step):
         if layer.terms < _LANES:
             return None
         if layer.weights is not None:
-            in_vectors = layer.weights.reshape(layer.channels, -1)[
-                :, : layer.terms // _LANES * _LANES
-            ]
-            for rows, tile in tiles(in_vectors):
+            in_vectors = layer.terms // _LANES * _LANES
+            for rows, tile in tiles(layer.weights.reshape(layer.channels, -1)[:, :in_vectors]):
                 channels[rows] |= tile.min(1) == INT8.lo
         if layer.input.codes.lo >= 0 or not channels.any():
             return None
