@@ -244,3 +244,9 @@ def test_the_weights_are_copied_twice_at_most(save, tmp_path, format_):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 2.5 * weights.nbytes
+
+
+def test_unsupported_quantization_needs_no_witness():
+    faulty = dense([[3, 5], [1, 2]], weight_scale=[1.0, 2.0], weight_zero_point=7)
+    with pytest.raises(accaudit.NoWitness, match="takes no special input"):
+        accaudit.witness(faulty, 0, "unsupported")

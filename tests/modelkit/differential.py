@@ -64,7 +64,7 @@ def _disagreements(path, case, draw, counts, machine):
         counts[f"{trial.kind}: {trial.outcome}"] += 1
         if "no input was found" in trial.note:
             counts["findings overstated"] = 1
-        elif trial.outcome in ("prediction wrong", "not run"):
+        elif trial.outcome in ("prediction wrong", "not run") and trial.kind != "unsupported":
             yield f"{trial.kind} on {trial.runtime}: {trial.outcome}: {trial.note}"
     for finding in report.findings:
         try:

@@ -151,6 +151,8 @@ class Search:
         """
         if kind == "bias-clipped":
             raise NoWitness("no input triggers a clipped bias: its true value is not in the file")
+        if kind == "unsupported" and kind in self.kinds():
+            raise NoWitness("it takes no special input: the fault is in how the file is quantized")
         best, target, refused = None, "", False
         for bounds, kernel, name in self._paths(order or self._targets):
             if best and best.merit[0] and best.aim.kernel != kernel:
