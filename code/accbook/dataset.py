@@ -43,12 +43,10 @@ def _parsed(text: str) -> Any:
 
 def _aligned(column: Sequence[Any]) -> list[str]:
     """Numbers get the same few decimal places, so that their points line up."""
-    texts = [v if isinstance(v, str) else number(v) for v in column]
-    numbers = (text for text, v in zip(texts, column, strict=True) if not isinstance(v, str))
-    places = max((len(text.partition(".")[2]) for text in numbers), default=0)
-    if not 0 < places <= _MOST_ALIGNED_PLACES:
-        return texts
-    return [v if isinstance(v, str) else f"{v:,.{places}f}".replace("-", "−") for v in column]
+    decimals = (number(v).partition(".")[2] for v in column if not isinstance(v, str))
+    most = max(map(len, decimals), default=0)
+    places = most if most <= _MOST_ALIGNED_PLACES else None
+    return [v if isinstance(v, str) else number(v, places) for v in column]
 
 
 def _csv(rows: Iterable[Iterable[Any]], newline: str) -> str:

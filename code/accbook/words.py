@@ -30,9 +30,10 @@ def has_words(text: str) -> bool:
     return bool(re.search("[a-z]{2}", _UNTRANSLATED.sub("", text)))
 
 
-def number(value: float) -> str:
+def number(value: float, places: int | None = None) -> str:
     """A number as the book prints it: thousands grouped, with a true minus sign."""
-    return f"{Decimal(str(value)):,f}".replace("-", "−")
+    precision = "" if places is None else f".{places}"
+    return f"{Decimal(str(value)):,{precision}f}".replace("-", "−")
 
 
 class Words:
