@@ -50,7 +50,7 @@ class Edition:
         """Where ``data/NAME`` is."""
         return DATA / name
 
-    def report(self, report: Report) -> None:
+    def report(self, report: "Report") -> None:  # noqa: UP037, as in `accaudit.check`
         """Print what ``accaudit check`` prints, without the model's folder."""
         from accaudit.views.language import in_language
         from accaudit.views.terminal import render
