@@ -64,7 +64,9 @@ def _disagreements(path, case, draw, counts, machine):
         counts[f"{trial.kind}: {trial.outcome}"] += 1
         if "no input was found" in trial.note:
             counts["findings overstated"] = 1
-        elif trial.outcome in ("prediction wrong", "not run") and trial.kind != "unsupported":
+        elif "takes no special input" in trial.note:
+            continue
+        elif trial.outcome in ("prediction wrong", "not run"):
             yield f"{trial.kind} on {trial.runtime}: {trial.outcome}: {trial.note}"
     for finding in report.findings:
         try:
